@@ -1,0 +1,1 @@
+"""The calls that join reading, classification, prediction and evaluation."""

@@ -1,0 +1,1 @@
+"""What kind of app this is."""

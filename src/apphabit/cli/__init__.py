@@ -1,0 +1,74 @@
+"""The `apphabit` command. Each subcommand is the `command` of the module of its name."""
+
+import logging
+import signal
+from importlib import import_module
+from typing import Any
+
+import click
+
+from apphabit.errors import ApphabitError
+from apphabit.progress import logger
+
+# `--help` imports all of these, so they import libraries inside their functions.
+COMMANDS = (
+    "demo",
+    "inspect",
+    "convert",
+    "fit",
+    "predict",
+    "evaluate",
+    "forget",
+    "classify",
+    "evaluate-classifier",
+    "lookup",
+    "patterns",
+    "report",
+    "serve",
+    "embed",
+    "similar",
+    "study",
+    "simulate",
+)
+
+
+class _Mistake(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"apphabit.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ApphabitError, OSError) as error:
+            raise _Mistake(str(error)) from error
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="apphabit")
+def cli() -> None:
+    """Predict the next app from usage logs, and sort apps into categories."""
+    logger.handlers = [_Notes()]
+    logger.setLevel(logging.INFO)
+
+
+def main() -> None:
+    """Run the command. A polite kill cleans up as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cli(prog_name="apphabit")

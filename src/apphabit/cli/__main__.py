@@ -1,0 +1,5 @@
+"""`python -m apphabit.cli`."""
+
+from apphabit.cli import main
+
+main()

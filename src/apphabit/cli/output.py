@@ -1,0 +1,61 @@
+"""Results on standard output, as a table or as JSON."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+
+from apphabit.errors import ApphabitError
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+
+
+def print_json(result: Any) -> None:
+    """Print a result for programs."""
+    click.echo(json.dumps(result, indent=2, default=lambda moment: moment.isoformat(), allow_nan=False))
+
+
+def print_table(rows: Iterable[Mapping[str, Any]], title: str | None = None) -> None:
+    """Print rows for people. Cells are plain text, and are never cut short."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in rows[0] if rows else ():
+        numeric = any(type(row[name]) in (int, float) for row in rows)
+        table.add_column(Text(_cell(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row.values()))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    if title:
+        console.print(Text(_cell(title), style="bold"))
+    console.print(table)
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    # A control character in an app's name must not reach the terminal as a command.
+    return "".join(repr(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in str(value))
+
+
+def keep_inputs(output: str | os.PathLike[str] | None, *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse to write over a file that the command reads."""
+    from pathlib import Path
+
+    if output and Path(output).exists():
+        for source in inputs:
+            if source and Path(source).exists() and Path(source).samefile(output):
+                raise ApphabitError(f"{output} is also an input. Write to another file.")

@@ -1,0 +1,1 @@
+"""CAP's graphs, their joint training and the vector space."""

@@ -1,0 +1,1 @@
+"""Taxonomies, the built-in catalogue and web sources."""

@@ -1,0 +1,1 @@
+"""The launch table: reading, cleaning, places, contexts and the simulator."""

@@ -1,0 +1,1 @@
+"""Which app a person opens next."""
