@@ -34,6 +34,18 @@ def step(function: Function) -> Function:
     return compiled
 
 
+def part(function: Function) -> Function:
+    """Compile a part of a kernel that allocates arrays. Only kernels and other parts may call it."""
+    compiled: Function = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return compiled
+
+
+def template(function: Function) -> Function:
+    """Paste a function into its callers, so that it can take a function and they can still be kept on disk."""
+    compiled: Function = numba.njit(inline="always", **_OPTIONS)(function)
+    return compiled
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Explains the pause of a first run, once."""
 

@@ -1,0 +1,72 @@
+"""Fitting and evaluating predictors, with app types from the classifier."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.evaluation.replay import Evaluation, run_tests
+from apphabit.evaluation.splits import split_log
+from apphabit.logs.reading import read
+from apphabit.logs.table import LAUNCHES, Log
+from apphabit.prediction import fitting
+from apphabit.prediction.model import Model, method_class
+from apphabit.prediction.settings import DEFAULT_METHOD, RULES, FitSettings, split_settings
+from apphabit.storage import AnyPath
+
+
+def types_of(log: Log, apps: Any) -> Callable[[], pl.DataFrame]:
+    """The app types, worked out only if a method asks for them. A table that was given is checked at once."""
+
+    @cache
+    def types() -> pl.DataFrame:
+        from apphabit.api.categories import app_types
+
+        return app_types(log, apps)
+
+    if apps is not None:
+        types()
+    return types
+
+
+def fit(log: Any = None, method: str = DEFAULT_METHOD, *, apps: Any = None, **settings: Any) -> Model:
+    """Fit a predictor on a log, or on anything that `read` takes. With no log, the model starts empty.
+
+    `settings` are those of `FitSettings` and the method's own.
+    """
+    log = Log([LAUNCHES.to_frame().lazy()]) if log is None else read(log)
+    shared, own = split_settings(settings)
+    return fitting.remember(fitting.learn(log, method, types_of(log, apps), shared, own), log, shared.threads)
+
+
+def evaluate(
+    log: Any,
+    methods: str | Sequence[str] | None = None,
+    *,
+    apps: Any = None,
+    split: str = "time",
+    fold: int = 0,
+    predictions: AnyPath | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Fit each method on one part of a log and predict the other. By default: `habit` and the rules."""
+    names = chosen_methods(methods)
+    if predictions is not None and Path(predictions).suffix.lower() != ".parquet":
+        raise ApphabitError(f"Predictions hold lists, so {predictions} must end in .parquet.")
+    log, shared = read(log), FitSettings(**settings)
+    parts = split_log(log, split, fold)
+    training = log.where(parts.train)
+    types = types_of(training, apps)
+    models = {name: fitting.learn(training, name, types, shared) for name in names}
+    return run_tests(models, log, parts, shared.threads, predictions)
+
+
+def chosen_methods(methods: str | Sequence[str] | None) -> list[str]:
+    """The methods to evaluate, checked before any work is done."""
+    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods or (DEFAULT_METHOD, *RULES)))
+    for name in names:
+        method_class(name)
+    return names

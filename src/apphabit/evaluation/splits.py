@@ -1,0 +1,67 @@
+"""Which launches a model learns from, and which it is tested on."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.logs.table import INSTANT, Log
+
+FOLDS = 5
+_TRAIN_SHARE = 0.8
+_VALIDATION_SHARE = 0.1
+
+
+class Split(NamedTuple):
+    """Two conditions on launches. A launch that meets neither is still history for the later ones."""
+
+    train: pl.Expr
+    test: pl.Expr
+    description: str
+
+
+def by_time(log: Log) -> Split:
+    """Test from the time of the launch at index floor(0.8 n), in time order."""
+    instants = np.concatenate([part.select(INSTANT).to_series().to_numpy() for part in log.parts("time", "utc_offset")])
+    index = int(_TRAIN_SHARE * len(instants))
+    instants.partition(index)
+    cutoff = instants[index].item()
+    zoned = log.scan().select(pl.col("utc_offset").is_not_null().any()).collect().item()
+    return Split(INSTANT < cutoff, INSTANT >= cutoff, f"launches from {cutoff}{' UTC' if zoned else ''} on")  # noqa: SIM300
+
+
+def by_user_time() -> Split:
+    """70/10/20 of each person's launches. The middle tenth is neither learnt from nor tested."""
+    position, count = pl.int_range(pl.len()).over("user"), pl.len().over("user")
+    test_start, train_end = (
+        (count * round(100 * share)) // 100 for share in (_TRAIN_SHARE, _TRAIN_SHARE - _VALIDATION_SHARE)
+    )
+    return Split(position < train_end, position >= test_start, "the last fifth of each person's launches")
+
+
+def by_users(log: Log, fold: int) -> Split:
+    """Test on every launch of one fifth of the people. The five folds cover everyone once."""
+    if not 0 <= fold < FOLDS:
+        raise ApphabitError(f"The fold must be from 0 to {FOLDS - 1}, not {fold}.")
+    people = [user for part in log.parts("user") for user in part["user"].unique()]
+    if len(people) <= max(fold, 1):
+        raise ApphabitError(f"This split needs at least {max(fold, 1) + 1} people. Use the split 'time'.")
+    unseen = sorted(people, key=lambda user: (zlib.crc32(user.encode()), user))[fold::FOLDS]
+    test = pl.col("user").is_in(pl.Series(unseen).implode())
+    return Split(~test, test, f"all launches of {len(unseen):,} of the {len(people):,} people")
+
+
+def split_log(log: Log, name: str, fold: int = 0) -> Split:
+    """The split of this name: `time`, `user-time` or `users`."""
+    if len(log) < 2:
+        raise ApphabitError("At least two launches are needed: some to learn from and some to test on.")
+    match name:
+        case "time":
+            return by_time(log)
+        case "user-time":
+            return by_user_time()
+        case "users":
+            return by_users(log, fold)
+    raise ApphabitError(f"There is no split {name!r}. Choose time, user-time or users.")

@@ -1,0 +1,152 @@
+"""Eight float32 values that kernels treat as one, so that LLVM keeps them in a vector register.
+
+LLVM's own vectoriser gives up on short rows and on sums that span several rows. These functions exist only
+inside kernels. They take C-contiguous float32 arrays and a flat index, and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+if TYPE_CHECKING:
+
+    def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]: ...
+else:
+    from numba.extending import intrinsic
+
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INDICES = ir.VectorType(ir.IntType(32), WIDTH)
+_FLAGS = ("contract", "nsz")
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _is_floats(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index : index + 8]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
+
+    return (_LANES(array, types.intp), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`array.flat[index : index + 8] = lanes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, types.intp, _LANES), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _INDICES([0] * WIDTH))
+
+    return _LANES(types.float32), generate
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
+        add_up = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.fadd.v8f32")
+        return builder.call(add_up, [ir.FloatType()(-0.0), arguments[0]], fastmath=("reassoc",))
+
+    return types.float32(_LANES), generate
+
+
+@intrinsic
+def totals(typing: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index : index + 64].reshape(8, 8).sum(axis=1)`, far cheaper than eight calls of `total`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _address(context, builder, signature, arguments)
+        rows = [builder.load(builder.gep(first, [ir.IntType(32)(row)]), align=4) for row in range(WIDTH)]
+        # Each round folds two vectors into one. Only the last crosses the halves of a register, which is slow.
+        for left, right in (
+            ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]),
+            ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
+            ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
+        ):
+            rows = [
+                builder.fadd(*(builder.shuffle_vector(*pair, _INDICES(picks)) for picks in (left, right)))
+                for pair in zip(rows[::2], rows[1::2], strict=True)
+            ]
+        return rows[0]
+
+    return (_LANES(array, types.intp), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array.flat[index]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # a read, to keep in every level, of data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags])
+
+    return (types.void(array, types.intp), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def where_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then if left > right else otherwise`, lane by lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return _LANES(_LANES, _LANES, _LANES, _LANES), generate
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=_FLAGS)
+
+        return _LANES(_LANES, _LANES), generate
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares both signatures, annotations too
+        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+
+    for each in operators:
+        overload(each)(choose)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv, operator.itruediv)

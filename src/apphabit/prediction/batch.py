@@ -1,0 +1,108 @@
+"""Many answers at once: tables of queries, and replays of a log."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from apphabit.prediction import encoding, times
+from apphabit.prediction.encoding import Span
+from apphabit.prediction.history import EMPTY, Records
+from apphabit.prediction.model import NO_LAUNCHES, Model, Wanted
+from apphabit.prediction.ranking import MISSED, NO_SWITCH, QUERY, SUGGESTION, TOO_EARLY
+from apphabit.prediction.settings import cores
+
+TOP = 10
+# Queries in one call of a kernel, which Ctrl-C cannot stop.
+_SLICE = 20_000
+
+
+def _ids(model: Model, codes: Records) -> pl.Series:
+    return pl.Series("app", [*model.vocabulary.ids, None], pl.String)[codes.astype(np.int64).ravel()]
+
+
+def predict_many(model: Model, source: object, wanted: Wanted) -> pl.DataFrame:
+    """See `Model.predict_many`."""
+    from apphabit.logs.tables import read_queries
+
+    return answer_table(model, read_queries(source).with_row_index("query"), wanted, cores())
+
+
+def answer_table(model: Model, table: pl.DataFrame, wanted: Wanted, threads: int) -> pl.DataFrame:
+    """Answer a table of `query, user, time, utc_offset, place`, in order of `query`."""
+    if table["user"].has_nulls():
+        table = table.with_columns(pl.col("user").fill_null(model.whose(None)))
+    table = table.sort("user", maintain_order=True)
+    queries = encoding.queries_of(table)
+    top = np.empty((len(table), wanted.k), SUGGESTION)
+
+    def work(span: Span) -> list[str]:
+        job = model.job(model.states.get(span.user, EMPTY), NO_LAUNCHES, queries[span.rows], wanted)
+        model.method.answer(job)
+        for early in np.flatnonzero(job.queries["rank"] == TOO_EARLY)[:1]:
+            raise times.too_early(span.user, table["time"][span.rows.start + int(early)], job.state)
+        top[span.rows] = job.top
+        return [reason for row in model.method.reasons(job, model.vocabulary) for reason in row]
+
+    slices = [
+        Span(user, slice(start, min(start + _SLICE, rows.stop)))
+        for user, rows in encoding.spans_of(table)
+        for start in range(rows.start, rows.stop, _SLICE)
+    ]
+    reasons = [reason for some in encoding.for_each(slices, work, threads) for reason in some]
+    rows, ranks = np.divmod(np.arange(top.size), wanted.k)
+    answers = table.select("query", "user", "time", "place")[rows].with_columns(
+        rank=pl.Series(ranks + 1, dtype=pl.Int32),
+        app=_ids(model, top["app"]),
+        probability=top["probability"].ravel(),
+        reason=pl.Series(reasons, dtype=pl.String),
+    )
+    return answers.drop_nulls("app").sort("query", maintain_order=True)
+
+
+def replay(model: Model, launches: pl.DataFrame, threads: int, *, top: bool = False) -> pl.DataFrame:
+    """Go through whole people's launches from the start, predicting each one marked `test` before seeing it.
+
+    Returns the test rows with `position` (how many launches of the person came before), `rank` and
+    `switch_rank` (null for a miss), `switch` (the app differs from the one before), `confidence` (the top
+    suggestion's probability) and, if asked for, `top`. The model's own people play no part.
+    """
+    records = encoding.launches_of(launches, model.vocabulary)
+    is_test = launches["test"].to_numpy()
+    wanted = Wanted(TOP if top else 1)
+
+    def jobs(span: Span) -> Iterator[tuple[Records, Records]]:
+        own, tests = records[span.rows], np.flatnonzero(is_test[span.rows])
+        state, done = EMPTY, 0
+        for start in range(0, len(tests), _SLICE):
+            some = tests[start : start + _SLICE]
+            rest = own[done : some[-1] + 1]
+            job = model.job(state, rest, encoding.queries_at(rest, some - done), wanted)
+            state = model.method.answer(job)
+            job.queries["after"] = some
+            done = some[-1] + 1
+            yield job.queries, job.top
+
+    results = [
+        each
+        for some in encoding.for_each(encoding.spans_of(launches), lambda span: list(jobs(span)), threads)
+        for each in some
+    ]
+    queries = np.frombuffer(b"".join(each.data for each, _ in results), QUERY)
+    best = np.frombuffer(b"".join(each.data for _, each in results), SUGGESTION).reshape(-1, wanted.k)
+    cases = (
+        launches.filter("test")
+        .drop("test")
+        .with_columns(
+            position=queries["after"],
+            rank=pl.Series(queries["rank"]).replace(MISSED, None),
+            switch=queries["switch_rank"] != NO_SWITCH,
+            switch_rank=pl.Series(queries["switch_rank"]).replace([MISSED, NO_SWITCH], None),
+            confidence=best["probability"][:, 0],
+        )
+    )
+    if top:
+        return cases.with_columns(
+            top=_ids(model, best["app"]).reshape((len(best), TOP)).arr.to_list().list.drop_nulls()
+        )
+    return cases

@@ -1,0 +1,202 @@
+"""What is remembered of a person: a counter for each app, and a bounded tail of launches.
+
+Every method reads this one state, and no method adds to it. A state is an immutable byte array, so it can be
+shared between threads, kept as a checkpoint, and stored as it is. Its layout is part of the model file format.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apphabit.native import kernel, part, step
+
+TAIL = 2048
+# Above TAIL, so that the app which makes room for a new one is no longer in the tail.
+MAX_APPS = 4096
+OWN_TAIL = 8
+NO_OFFSET = -(2**31)
+NO_PLACE = 0
+NOBODY = -1
+HOUR = 3600
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+State = NDArray[np.uint8]
+Records = NDArray[Any]
+Record = Any
+
+# A launch as it comes in: `local` is the wall clock in seconds since 1970, `app` a code of the vocabulary.
+LAUNCH = np.dtype([("local", "<f8"), ("offset", "<i4"), ("place", "<u4"), ("app", "<i4")], align=True)
+# Times in a state are the wall clock at the person's first known offset. A log with no offsets can then be
+# continued by launches that have them.
+HEAD = np.dtype([("launches", "<i8"), ("first_offset", "<i4"), ("offset", "<i4"), ("apps", "<i4"), ("latest", "<i4")])
+# `older` links the apps in order of last use, from `head.latest`. `ago` holds the seconds from each of the
+# app's earlier launches to its last one, so that a weekly app is remembered after it has left the tail.
+USAGE = np.dtype(
+    [
+        ("last", "<f8"),
+        ("last_index", "<i8"),
+        ("count", "<i8"),
+        ("app", "<i4"),
+        ("older", "<i4"),
+        ("ago", "<f4", (OWN_TAIL,)),
+    ]
+)
+# `clock` counts seconds from local Monday 00:00. `slot` is a row of the person's apps.
+# `interval` is the time since the same app's launch before, or infinite.
+PAST = np.dtype([("time", "<f8"), ("clock", "<i4"), ("place", "<u4"), ("interval", "<f4"), ("slot", "<i4")])
+_HEAD_BYTES, _USAGE_BYTES, _PAST_BYTES = HEAD.itemsize, USAGE.itemsize, PAST.itemsize
+
+EMPTY: State = np.array([(0, NO_OFFSET, NO_OFFSET, 0, NOBODY)], HEAD).view(np.uint8)
+
+
+class Person(NamedTuple):
+    """What a method reads. `tail` is oldest first, and `latest` is the slot of the last app, or NOBODY."""
+
+    apps: Records
+    tail: Records
+    launches: int
+    latest: int
+
+
+class Draft(NamedTuple):
+    """A state, opened, perhaps with room for more launches. `tail` starts at launch number `start`."""
+
+    head: Records
+    apps: Records
+    tail: Records
+    start: int
+
+
+class Moment(NamedTuple):
+    """When and where, in the terms of one person's state."""
+
+    time: float
+    clock: int
+    place: int
+
+
+def view(state: State) -> Draft:
+    """Open a state without copying it."""
+    head = state[:_HEAD_BYTES].view(HEAD)
+    end = _HEAD_BYTES + head[0]["apps"] * _USAGE_BYTES
+    tail = state[end:].view(PAST)
+    return Draft(head, state[_HEAD_BYTES:end].view(USAGE), tail, head[0]["launches"] - len(tail))
+
+
+_opened = part(view)
+
+
+@step
+def moment(head: Record, local: float, offset: int, place: int) -> Moment:
+    """Put a wall-clock time on the person's timeline. With no offset, their last known one holds."""
+    known = head.offset if offset == NO_OFFSET else offset
+    shift = 0 if head.offset == NO_OFFSET else known - head.first_offset
+    # 1970 began on a Thursday.
+    return Moment(local - shift, (int(local) + 3 * DAY) % WEEK, int(place))
+
+
+@step
+def _copy(source: State, target: State, start: int) -> int:
+    within = target[start:]
+    for i in range(len(source)):
+        within[i] = source[i]
+    return start + len(source)
+
+
+@part
+def draft(state: State, more: int) -> Draft:
+    """Copy a state so that it can take `more` launches. For none, it is read in place."""
+    person = _opened(state)
+    if more == 0:
+        return person
+    head = np.empty(_HEAD_BYTES, np.uint8)
+    apps = np.empty(min(len(person.apps) + more, MAX_APPS) * _USAGE_BYTES, np.uint8)
+    tail = np.empty((len(person.tail) + more) * _PAST_BYTES, np.uint8)
+    _copy(state[:_HEAD_BYTES], head, 0)
+    _copy(person.apps.view(np.uint8), apps, 0)
+    _copy(person.tail.view(np.uint8), tail, 0)
+    return Draft(head.view(HEAD), apps.view(USAGE), tail.view(PAST), person.start)
+
+
+@part
+def so_far(growing: Draft) -> Person:
+    """The person as they are after the launches added up to now."""
+    head = growing.head[0]
+    end = head.launches - growing.start
+    return Person(growing.apps[: head.apps], growing.tail[max(0, end - TAIL) : end], head.launches, int(head.latest))
+
+
+@part
+def sealed(growing: Draft) -> State:
+    """The state that a draft has come to."""
+    person = so_far(growing)
+    state = np.empty(_HEAD_BYTES + len(person.apps) * _USAGE_BYTES + len(person.tail) * _PAST_BYTES, np.uint8)
+    end = _copy(growing.head.view(np.uint8), state, 0)
+    end = _copy(person.apps.view(np.uint8), state, end)
+    _copy(person.tail.view(np.uint8), state, end)
+    return state
+
+
+@step
+def _bring_forward(head: Record, apps: Records, app: int) -> int:
+    """Make `app` the latest, and return its slot. A new app takes a new slot, or else the stalest one."""
+    newer, slot = NOBODY, head.latest
+    while slot != NOBODY and apps[slot].app != app:
+        if apps[slot].older == NOBODY and head.apps == MAX_APPS:
+            apps[slot].count = 0
+            break
+        newer, slot = slot, apps[slot].older
+    if slot == NOBODY:
+        slot = head.apps
+        head.apps += 1
+        apps[slot].count = 0
+    elif newer == NOBODY:
+        return int(slot)
+    else:
+        apps[newer].older = apps[slot].older
+    apps[slot].app = app
+    apps[slot].older = head.latest
+    head.latest = slot
+    return int(slot)
+
+
+@step
+def add(growing: Draft, launch: Record) -> None:
+    """Count one launch. One dated before the last counts as simultaneous with it."""
+    head = growing.head[0]
+    now = moment(head, launch.local, launch.offset, launch.place)
+    time = max(now.time, growing.apps[head.latest].last) if head.launches else now.time
+    if launch.offset != NO_OFFSET:
+        if head.offset == NO_OFFSET:
+            head.first_offset = launch.offset
+        head.offset = launch.offset
+    slot = _bring_forward(head, growing.apps, launch.app)
+    usage = growing.apps[slot]
+    interval = time - usage.last if usage.count else np.inf
+    for i in range(OWN_TAIL - 1, 0, -1):
+        usage.ago[i] = usage.ago[i - 1] + interval if usage.count else np.inf
+    usage.ago[0] = interval
+    usage.last = time
+    usage.last_index = head.launches
+    usage.count += 1
+    past = growing.tail[head.launches - growing.start]
+    past.time, past.clock, past.place, past.interval, past.slot = time, now.clock, now.place, interval, slot
+    head.launches += 1
+
+
+@kernel
+def advance(state: State, launches: Records) -> State:
+    """The state after these launches."""
+    growing = draft(state, len(launches))
+    for launch in launches:
+        add(growing, launch)
+    return sealed(growing)
+
+
+@kernel
+def lateness(state: State, local: float, offset: int) -> float:
+    """By how many seconds a wall-clock time precedes the person's last launch."""
+    head, _, tail, _ = _opened(state)
+    return float(tail[-1].time - moment(head[0], local, offset, NO_PLACE).time) if len(tail) else -np.inf

@@ -1,0 +1,226 @@
+"""The one predictor interface: people's states, a vocabulary and a method."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apphabit import storage
+from apphabit.errors import ApphabitError
+from apphabit.prediction import times
+from apphabit.prediction.history import (
+    DAY,
+    EMPTY,
+    HOUR,
+    LAUNCH,
+    NOBODY,
+    Records,
+    State,
+    advance,
+    lateness,
+    view,
+)
+from apphabit.prediction.method import Method
+from apphabit.prediction.ranking import QUERY, SUGGESTION, TOO_EARLY, Job
+from apphabit.prediction.settings import DEFAULT_K, MAX_K, METHODS
+from apphabit.prediction.times import QueryTime, Time
+from apphabit.prediction.vocabulary import Vocabulary, place_key
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_KIND = "predictor"
+NO_LAUNCHES = np.empty(0, LAUNCH)
+_NO_APPS = np.empty(0, np.int32)
+# A wall clock with no offset steps back when summer time ends.
+_CLOCK_CHANGE = HOUR
+_FUTURE = 2 * DAY
+
+
+class Suggestion(NamedTuple):
+    """An app, the probability that it is the next one, and why."""
+
+    app: str
+    probability: float
+    reason: str
+
+
+class Wanted(NamedTuple):
+    """How many apps to name, and which: see `ranking.Job`."""
+
+    k: int
+    listed: NDArray[np.int32] = _NO_APPS
+    only_listed: bool = False
+
+
+def method_class(name: str) -> type[Method]:
+    """The method of this name."""
+    if name not in METHODS:
+        raise ApphabitError(f"There is no method {name!r}. Choose one of: {', '.join(METHODS)}.")
+    module, attribute = METHODS[name].split(":")
+    found: type[Method] = getattr(import_module(f"apphabit.prediction.{module}"), attribute)
+    return found
+
+
+class Model:
+    """Predicts people's next apps, and learns from each launch that it is shown. Safe to share between threads."""
+
+    def __init__(self, name: str, method: Method, vocabulary: Vocabulary, states: dict[str, State]) -> None:
+        self.name = name
+        self.method = method
+        self.vocabulary = vocabulary
+        self.states = states
+        self.lock = threading.RLock()
+
+    def __repr__(self) -> str:
+        return f"<apphabit model {self.name}: {len(self.states):,} people, {len(self.vocabulary.codes):,} apps>"
+
+    @property
+    def users(self) -> list[str]:
+        """The people that the model knows."""
+        return list(self.states)
+
+    def predict(
+        self,
+        user: str | None = None,
+        at: Time | None = None,
+        place: str | None = None,
+        k: int = DEFAULT_K,
+        *,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+    ) -> list[Suggestion]:
+        """The `k` likeliest next apps among `candidates` and outside `exclude`, best first.
+
+        The lists choose what is named and change no probability. A new person gets the popular apps.
+        """
+        with self.lock:
+            user = self.whose(user)
+            state = self.states.get(user, EMPTY)
+            when = times.default_time(state).time if at is None else times.parse(at)
+            query = np.array([(*times.split(when), place_key(place), NOBODY, 0, 0, 0)], QUERY)
+            job = self.job(state, NO_LAUNCHES, query, self.wanted(k, candidates, exclude))
+            self.method.answer(job)
+            if query["rank"][0] == TOO_EARLY:
+                raise times.too_early(user, when, state)
+            ids, reasons = self.vocabulary.ids, self.method.reasons(job, self.vocabulary)[0]
+            return [
+                Suggestion(ids[app], probability, reason)
+                for (app, probability), reason in zip(job.top[0].tolist(), reasons, strict=True)
+                if app != NOBODY
+            ]
+
+    def predict_many(
+        self,
+        queries: object,
+        k: int = DEFAULT_K,
+        *,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+    ) -> pl.DataFrame:
+        """Answer a table or file of `user, time, place` rows, each as `predict` would.
+
+        Returns a row for each suggestion: `query` (the row number from 0), `user, time, place, rank, app,
+        probability, reason`.
+        """
+        from apphabit.prediction.batch import predict_many
+
+        with self.lock:
+            return predict_many(self, queries, self.wanted(k, candidates, exclude))
+
+    def observe(self, user: str | None = None, app: str = "", at: Time | None = None, place: str | None = None) -> None:
+        """Learn of a launch, which affects the very next prediction. Launches must come in order."""
+        if not app or not isinstance(app, str):
+            raise ApphabitError(f"app must be the app's id as text, not {app!r}.")
+        if at is None:
+            raise ApphabitError("Give the launch's local time as at=, such as datetime.now().astimezone().")
+        when = times.parse(at)
+        local, offset = times.split(when)
+        if local > time.time() + _FUTURE:
+            raise ApphabitError(f"The launch at {when} lies in the future. Check the device's clock.")
+        with self.lock:
+            user = self.whose(user)
+            state = self.states.get(user, EMPTY)
+            if lateness(state, local, offset) > _CLOCK_CHANGE:
+                raise ApphabitError(
+                    f"The launch at {when} is before the last one of {user!r}, at {times.last_launch(state)}. "
+                    "Observe launches in order, or fit on the whole log."
+                )
+            launch = np.array([(local, offset, place_key(place), self.vocabulary.code(app))], LAUNCH)
+            self.states[user] = advance(state, launch)
+
+    def forget(self, *users: str) -> None:
+        """Erase people, with the apps and places that only they had. Someone unknown is passed over."""
+        with self.lock:
+            for user in users:
+                self.states.pop(self.whose(user), None)
+            held = np.concatenate([_NO_APPS, *(view(state).apps["app"] for state in self.states.values())])
+            erased = self.vocabulary.keep(np.bincount(held, minlength=len(self.vocabulary.ids)))
+            self.method.forget(users, erased)
+
+    def default_time(self, user: str | None = None) -> QueryTime:
+        """The time that `predict` uses when it is given none."""
+        return times.default_time(self.states.get(self.whose(user), EMPTY))
+
+    def whose(self, user: str | None) -> str:
+        """The person meant. A model of one person needs no name."""
+        if isinstance(user, str):
+            return user
+        if user is not None:
+            raise ApphabitError(f"Ids are text: give the user as {str(user)!r}.")
+        if len(self.states) > 1:
+            some = ", ".join(repr(name) for name, _ in zip(self.states, range(3), strict=False))
+            raise ApphabitError(f"There are {len(self.states):,} people here, such as {some}. Name the user.")
+        return next(iter(self.states), "me")
+
+    def wanted(self, k: int, candidates: Iterable[str] | None, exclude: Iterable[str]) -> Wanted:
+        """Check and encode what a caller asked for."""
+        if not 1 <= k <= MAX_K:
+            raise ApphabitError(f"k must be from 1 to {MAX_K:,}, not {k}.")
+        left_out = {exclude} if isinstance(exclude, str) else set(exclude)
+        if candidates is not None:
+            chosen = {candidates} if isinstance(candidates, str) else set(candidates)
+            return Wanted(k, self.vocabulary.known(chosen - left_out), True)
+        return Wanted(k, self.vocabulary.known(left_out) if left_out else _NO_APPS)
+
+    def job(self, state: State, launches: Records, queries: Records, wanted: Wanted) -> Job:
+        """Work for the method's kernel."""
+        top = np.empty((len(queries), wanted.k), SUGGESTION)
+        return Job(state, launches, queries, top, self.vocabulary.popularity, wanted.listed, wanted.only_listed)
+
+    def save(self, path: storage.AnyPath) -> None:
+        """Write the model to one file, readable by its owner alone. A failed save leaves the old file whole."""
+        with self.lock:
+            method, words = self.method.stored(), self.vocabulary
+            manifest = {
+                "method": self.name,
+                "settings": method.manifest,
+                "users": self.users,
+                "apps": words.ids,
+                "names": words.names,
+                "min_users": words.min_users,
+            }
+            arrays = {
+                "popularity": words.popularity,
+                "state_sizes": np.array([len(state) for state in self.states.values()], np.int64),
+                "states": np.concatenate([EMPTY[:0], *self.states.values()]),
+                **{f"method/{name}": array for name, array in method.arrays.items()},
+            }
+            storage.save(path, _KIND, manifest, arrays)
+
+
+def load(path: storage.AnyPath) -> Model:
+    """Open a model that `Model.save` wrote."""
+    manifest, arrays = storage.load(path, _KIND)
+    words = Vocabulary(manifest["apps"], arrays["popularity"], manifest["min_users"], manifest["names"])
+    own = {name.removeprefix("method/"): array for name, array in arrays.items() if name.startswith("method/")}
+    method = method_class(manifest["method"]).restore(storage.Stored(manifest["settings"], own), words)
+    ends = np.cumsum(arrays["state_sizes"]).tolist()
+    spans = zip(manifest["users"], [0, *ends], ends, strict=False)
+    return Model(manifest["method"], method, words, {user: arrays["states"][a:b] for user, a, b in spans})

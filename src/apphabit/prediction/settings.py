@@ -1,0 +1,49 @@
+"""The methods by name, and the settings that all of them share. Importing this costs nothing."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from apphabit.errors import ApphabitError
+
+# Name: the module in this package, and its class.
+METHODS = {
+    "habit": "habit.method:Habit",
+    "pretrained": "habit.method:Pretrained",
+    "sta": "rules:MostUsed",
+    "mru": "rules:MostRecent",
+    "frecency": "rules:Frecency",
+    "markov": "rules:Markov",
+}
+DEFAULT_METHOD = "habit"
+RULES = ("sta", "mru", "frecency", "markov")
+DEFAULT_K = 5
+MAX_K = 1000
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """`min_users` people must use an app before it is offered to anyone else."""
+
+    from_scratch: bool = False
+    min_users: int = 5
+    seed: int = 0
+    threads: int = field(default_factory=cores)
+
+    def __post_init__(self) -> None:
+        for name, least in (("min_users", 1), ("seed", 0), ("threads", 1)):
+            if getattr(self, name) < least:
+                raise ApphabitError(f"{name} must be at least {least}, not {getattr(self, name)}.")
+
+
+def split_settings(given: Mapping[str, Any]) -> tuple[FitSettings, dict[str, Any]]:
+    """The shared settings, and those that are left for the method."""
+    names = {each.name for each in fields(FitSettings)}
+    own = {name: value for name, value in given.items() if name not in names}
+    return FitSettings(**{name: value for name, value in given.items() if name in names}), own

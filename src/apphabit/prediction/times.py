@@ -1,0 +1,72 @@
+"""Single times, between Python and the kernels."""
+
+from datetime import UTC, datetime, timedelta, timezone
+from typing import NamedTuple
+
+from apphabit.errors import ApphabitError
+from apphabit.prediction.history import DAY, NO_OFFSET, State, view
+
+Time = datetime | str
+_EPOCH = datetime(1970, 1, 1)
+_EPOCH_DAY = _EPOCH.toordinal()
+# A log whose last launch is older than this says little about now.
+_OLD = timedelta(seconds=7 * DAY)
+_JUST_AFTER = timedelta(seconds=1)
+
+
+class QueryTime(NamedTuple):
+    """The time at which a query with no time is answered, and why."""
+
+    time: datetime
+    basis: str
+
+
+def parse(at: Time) -> datetime:
+    """A time from a datetime or ISO 8601 text."""
+    if isinstance(at, datetime):
+        return at
+    try:
+        return datetime.fromisoformat(at)
+    except (TypeError, ValueError):
+        raise ApphabitError(f"{at!r} is not a time. Write it as 2025-03-14T08:30 or 2025-03-14T08:30+01:00.") from None
+
+
+def split(at: datetime) -> tuple[float, int]:
+    """The wall clock in seconds since 1970, and the offset. The computer's own zone plays no part."""
+    seconds = (at.toordinal() - _EPOCH_DAY) * DAY + at.hour * 3600 + at.minute * 60 + at.second
+    offset = at.utcoffset()
+    return seconds + at.microsecond / 1e6, NO_OFFSET if offset is None else int(offset.total_seconds())
+
+
+def last_launch(state: State) -> datetime | None:
+    """When the person last launched an app, with their offset if it is known."""
+    (head,), _, tail, _ = view(state)
+    if not len(tail):
+        return None
+    time = _EPOCH + timedelta(seconds=float(tail["time"][-1]))
+    if head["offset"] == NO_OFFSET:
+        return time
+    first, last = (timezone(timedelta(seconds=int(head[name]))) for name in ("first_offset", "offset"))
+    return time.replace(tzinfo=first).astimezone(last)
+
+
+def default_time(state: State) -> QueryTime:
+    """Now in the person's last known offset or, where that would mislead, just after their last launch."""
+    last, now = last_launch(state), datetime.now(UTC)
+    if last is None:
+        return QueryTime(now, "now in UTC, as this person has no launches")
+    if last.tzinfo is None:
+        return QueryTime(last + _JUST_AFTER, "just after the last launch, as the log has no time zone")
+    if now - last > _OLD:
+        return QueryTime(last + _JUST_AFTER, "just after the last launch, which is over a week old")
+    if now < last:
+        return QueryTime(last + _JUST_AFTER, "just after the last launch, which is ahead of this clock")
+    return QueryTime(now.astimezone(last.tzinfo), "now, in the person's last known offset")
+
+
+def too_early(user: str, at: datetime, state: State) -> ApphabitError:
+    """The refusal of a query that would be answered from later launches."""
+    return ApphabitError(
+        f"{at} is before the last launch of {user!r}, at {last_launch(state)}, so the answer would draw on "
+        "later launches. Ask about a later time, or predict from the log, which is cut at that time."
+    )
