@@ -1,0 +1,124 @@
+"""Sentence vectors from the quantised ONNX build of all-MiniLM-L6-v2."""
+
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apphabit.errors import ApphabitError
+from apphabit.progress import note, progress
+
+NAME = "Xenova/all-MiniLM-L6-v2"
+# The catalogue's shipped vectors come from this revision, and mean nothing beside another model's.
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
+WIDTH = 384
+MAX_TOKENS = 64
+_REMEMBERED_TEXTS = 50_000
+_TEXTS_A_STEP = 256
+_OTHER_WAYS = (
+    f"On a computer with a network, run `hf download {NAME} {' '.join(FILES)} --local-dir FOLDER`, "
+    "copy the folder here and pass --encoder FOLDER. Or pass --no-encoder to go without, a little less "
+    "accurately. In Python, these are encoder=FOLDER and encoder=False."
+)
+
+
+class Encoder:
+    """Turns texts into unit vectors. Nothing is downloaded or loaded until the first text needs it."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self._files = None if folder is None else _files_in(Path(folder))
+        self._loading = threading.Lock()
+        self._parts: tuple[Any, Any] | None = None
+        self._vector = lru_cache(_REMEMBERED_TEXTS)(self._compute)
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row for each text."""
+        vectors = np.empty((len(texts), WIDTH), np.float32)
+        if not texts:
+            return vectors
+        self._load()
+        with ThreadPoolExecutor(_threads()) as pool, progress("Reading apps", len(texts)) as advance:
+            for start in range(0, len(texts), _TEXTS_A_STEP):
+                step = texts[start : start + _TEXTS_A_STEP]
+                vectors[start : start + len(step)] = list(pool.map(self._vector, step))
+                advance(len(step))
+        return vectors
+
+    def _compute(self, text: str) -> NDArray[np.float32]:
+        # One text a call: a quantised model scales by the whole batch, so a text's vector would depend on its
+        # neighbours. It also wastes nothing on padding.
+        tokenizer, session = self._load()
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector: NDArray[np.float32] = session.run(None, inputs)[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+    def _load(self) -> tuple[Any, Any]:
+        with self._loading:
+            if self._parts is None:
+                self._parts = _open(*(self._files or cached_files() or _download()))
+            return self._parts
+
+
+def cached_files() -> list[Path] | None:
+    """The encoder's files, if they were downloaded before. Uses no network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [try_to_load_from_cache(NAME, file, revision=REVISION) for file in FILES]
+    paths = [Path(path) for path in found if isinstance(path, str)]
+    return paths if len(paths) == len(FILES) else None
+
+
+def _download() -> list[Path]:
+    from huggingface_hub import hf_hub_download
+
+    note(f"Downloading the sentence encoder {NAME} (23 MB). This happens once.")
+    try:
+        return [Path(hf_hub_download(NAME, file, revision=REVISION, token=False)) for file in FILES]
+    except Exception as error:  # the hub's client passes on whatever its HTTP library raises
+        raise ApphabitError(
+            f"Cannot download the sentence encoder {NAME} ({type(error).__name__}). "
+            f"Connect to the internet and run this again: it is fetched once. {_OTHER_WAYS}"
+        ) from error
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = [folder / file if (folder / file).is_file() else folder / Path(file).name for file in FILES]
+    missing = [name for name, file in zip(FILES, files, strict=True) if not file.is_file()]
+    if missing:
+        raise ApphabitError(f"The encoder folder {folder} lacks {' and '.join(missing)}. {_OTHER_WAYS}")
+    return files
+
+
+def _open(tokenizer_file: Path, model_file: Path) -> tuple[Any, Any]:
+    # ONNX Runtime reports its use to its maker unless this is set before it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+    from tokenizers import Tokenizer, Truncation
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    try:
+        tokenizer = Tokenizer.from_file(str(tokenizer_file))
+        session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # both libraries raise bare Exceptions
+        raise ApphabitError(
+            f"The encoder in {tokenizer_file.parent} is cut off or damaged. Delete it. {_OTHER_WAYS}"
+        ) from error
+    tokenizer.padding = None
+    tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
+    return tokenizer.compile(), session
+
+
+def _threads() -> int:
+    import polars as pl
+
+    # Polars has already worked out how many cores this process may use, containers included.
+    return pl.thread_pool_size()
