@@ -1,0 +1,1 @@
+"""Web services that describe an app. Nothing here touches the network until `fetch` is called."""
