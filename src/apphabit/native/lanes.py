@@ -122,6 +122,17 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def folded_product(typing: Any, left: Any, right: Any) -> Any:
+    """The two halves of the 128-bit product of two uint64 values, joined by exclusive or."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.mul(*(builder.zext(factor, ir.IntType(128)) for factor in arguments))
+        return builder.trunc(builder.xor(product, builder.lshr(product, product.type(64))), ir.IntType(64))
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic
 def where_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """`then if left > right else otherwise`, lane by lane."""
 
