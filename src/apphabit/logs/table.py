@@ -6,6 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
+from apphabit.logs.tally import Tally
+
 # `time` is the local wall clock. `utc_offset` (east of UTC) and `duration` are in seconds.
 LAUNCHES = pl.Schema(
     {
@@ -32,11 +34,13 @@ class Log:
     """Launches, with what their files said about apps and places.
 
     The launches lie in `partitions`. Each holds whole people, one after another, each in order of `INSTANT`.
+    `tally` says what became of the rows that were read.
     """
 
     partitions: Sequence[pl.LazyFrame]
     apps: pl.DataFrame = field(default_factory=APPS.to_frame)
     places: pl.DataFrame = field(default_factory=PLACES.to_frame)
+    tally: Tally = field(default_factory=Tally)
 
     def parts(self, *columns: str) -> Iterator[pl.DataFrame]:
         """The partitions, one in memory at a time, with the named columns or else all."""

@@ -1,0 +1,94 @@
+"""Options that every command that reads a log or a table shares."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from apphabit.cli.output import keep_inputs
+from apphabit.logs.settings import FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, Reading
+
+Command = Callable[..., Any]
+_AnyPath = str | os.PathLike[str]
+
+
+def _columns(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    if any("=" not in pair for pair in pairs):
+        raise click.BadParameter("write it as ROLE=NAME, such as app=Paket.")
+    return {role.strip().lower(): name for role, _, name in (pair.partition("=") for pair in pairs)} or None
+
+
+table_options = click.option("--encoding", metavar="NAME", help="Encoding of text files, if it is not UTF-8.")
+
+_LOG_OPTIONS = (
+    click.option(
+        "--format",
+        type=click.Choice(FORMAT_NAMES, case_sensitive=False),
+        metavar="NAME",
+        help=f"Read as this format: {', '.join(FORMAT_NAMES)}.",
+    ),
+    click.option("--timezone", metavar="ZONE", help="Local zone, such as Europe/Berlin, for files that hold only UTC."),
+    click.option("--user", metavar="NAME", help="The person, where a file names nobody."),
+    click.option("--user-from", type=click.Choice(USER_SOURCES), help="Name such people after each file or folder."),
+    table_options,
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+        help="How to read a date such as 03/04/25.",
+    ),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        callback=_columns,
+        help="Name the column for user, time, date, app, place, latitude, longitude, duration, session, ...",
+    ),
+    click.option("--no-clean", is_flag=True, help="Take the rows as they are."),
+    click.option("--noise", metavar="FILE", help="More apps to drop, one a line; !APP keeps one."),
+    click.option("--protocol", type=click.Choice(PROTOCOL_NAMES), help="Clean as that publication does."),
+    click.option("--towers", metavar="FILE", help="Table of place, latitude, longitude: use the nearest tower."),
+    click.option("--places", metavar="FILE", help="Table of place and label, or of counts of points of interest."),
+    click.option(
+        "--request-gap",
+        type=click.FloatRange(0),
+        metavar="SECONDS",
+        help="Rows are network requests: a longer pause starts a launch.",
+    ),
+    click.option("--min-app-launches", type=click.IntRange(1), metavar="N", help="Drop apps with fewer launches."),
+    click.option(
+        "--max-app-spread",
+        type=click.FloatRange(0, 1),
+        metavar="SHARE",
+        help="Drop apps used at a larger share of all times and places.",
+    ),
+)
+
+
+def log_options(command: Command) -> Command:
+    """Add the options of reading. The command gets those that were given as `reading`, for `read(logs, **reading)`."""
+
+    @wraps(command)
+    def with_reading(*arguments: Any, **options: Any) -> Any:
+        options["clean"] = False if options.pop("no_clean") else None
+        given = {field.name: options.pop(field.name) for field in fields(Reading)}
+        keep_inputs(options.get("output"), given["noise"], given["towers"], given["places"])
+        return command(
+            *arguments, reading={name: value for name, value in given.items() if value is not None}, **options
+        )
+
+    for option in reversed(_LOG_OPTIONS):
+        with_reading = option(with_reading)
+    return with_reading
+
+
+def keep_logs(output: _AnyPath | None, *logs: _AnyPath | None) -> None:
+    """Refuse to write over any file behind these paths, folders and globs."""
+    from apphabit.logs.files import find_files
+
+    if output and Path(output).exists():
+        keep_inputs(output, *(file.path for file in find_files(log for log in logs if log)))

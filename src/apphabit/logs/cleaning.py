@@ -1,0 +1,98 @@
+"""Cleaning the launches of whole people, by the rules that `rules` states."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from apphabit.logs.rules import EARLIEST, REPEAT_SECONDS, is_noise, latest
+from apphabit.logs.table import INSTANT
+from apphabit.logs.tally import WRONG_CLOCK, Tally
+
+NOISE = "noise"
+CONFLICT = "conflicting place"
+DUPLICATE = "duplicate"
+REPEAT = "repeat"
+# An optional column, true for a row that may be one piece of a longer use: a window title, an Android activity.
+# Such a row is a repeat if it begins soon after the previous row ends.
+PIECE = "#piece"
+
+
+class Cleaned(NamedTuple):
+    """The launches that are kept, and the number of rows dropped for each reason."""
+
+    launches: pl.DataFrame
+    dropped: dict[str, int]
+
+
+def clean(rows: pl.DataFrame, *, noise: Callable[[str], bool] = is_noise, tally: Tally | None = None) -> Cleaned:
+    """Clean a frame with the columns of `LAUNCHES` that holds all rows of its people. Other columns pass through."""
+    tally = tally or Tally()
+    rows = drop_wrong_clocks(rows, tally)
+    if noisy := [app for app in rows["app"].unique().to_list() if noise(app)]:
+        rows = tally.drop(rows, pl.col("app").is_in(noisy), NOISE)
+    rows = _drop_ties(in_order(rows), tally)
+    return Cleaned(_merge_repeats(rows, tally), tally.dropped)
+
+
+def drop_wrong_clocks(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """The rows whose time a right clock could show."""
+    return tally.drop(rows, ~pl.col("time").is_between(EARLIEST, latest()), WRONG_CLOCK)
+
+
+def instants(rows: pl.DataFrame) -> pl.Series:
+    """`INSTANT` in microseconds."""
+    return (rows.select(INSTANT).to_series() if rows["utc_offset"].count() else rows["time"]).to_physical()
+
+
+def user_ranks(users: pl.Series) -> pl.Series:
+    """Small numbers in the order of the ids, which sort much faster than text."""
+    return users.cast(pl.Enum(users.unique().sort())).to_physical()
+
+
+def in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows by person and instant. Ties keep their order."""
+    keys = pl.DataFrame({"user": user_ranks(rows["user"]), "instant": instants(rows)})
+    if not keys["user"].is_sorted():
+        order = keys.select(pl.arg_sort_by("user", maintain_order=True)).to_series()
+        keys = keys[order].with_columns(order=order)
+    # Most logs are in order of time already, within each person at least.
+    if (same_as_previous(keys["user"]) & (keys["instant"] < keys["instant"].shift())).any():
+        keys = (keys if "order" in keys else keys.with_row_index("order")).sort("user", "instant", maintain_order=True)
+    return rows[keys["order"]] if "order" in keys else rows
+
+
+def same_as_previous(values: pl.Series) -> pl.Series:
+    """Whether each value equals the one before it."""
+    return values.eq_missing(values.shift())
+
+
+def _drop_ties(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """Drop conflicts and duplicates. What only a duplicate knows of its launch is kept."""
+    follows = same_as_previous(instants(rows)) & same_as_previous(rows["user"])
+    if not follows.any():
+        return rows
+    tied = follows | follows.shift(-1, fill_value=False)
+    ties = rows.with_row_index("#row").with_columns((~follows).cum_sum().alias("#tie")).filter(tied)
+    ties = tally.drop(ties, pl.col("place") != pl.col("place").drop_nulls().first().over("#tie"), CONFLICT)
+    # A later export has seen more of a launch that was still going on.
+    known = {"duration": pl.col("duration").max()} | {
+        name: pl.col(name).drop_nulls().first() for name in ("place", "session")
+    }
+    ties = ties.with_columns(value.over("#tie", "app") for name, value in known.items() if ties[name].count())
+    ties = tally.drop(ties, ~pl.struct("#tie", "app").is_first_distinct(), DUPLICATE)
+    filled = (rows[name].clone().scatter(ties["#row"], ties[name]) for name in known if ties[name].count())
+    return rows.with_columns(filled).filter((~tied).scatter(ties["#row"], True))
+
+
+def _merge_repeats(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    gap = instants(rows).diff()
+    if PIECE in rows:
+        goes_on = rows[PIECE] & same_as_previous(rows["session"])
+        gap = gap - (rows["duration"].shift() * 1e6 * goes_on).fill_null(0)
+    repeat = (gap <= REPEAT_SECONDS * 1_000_000) & same_as_previous(rows["app"]) & same_as_previous(rows["user"])
+    if repeat.any() and rows["duration"].count():
+        duration = pl.col("duration")
+        total = pl.when(duration.count() > 0).then(duration.sum()).over((~repeat).cum_sum())
+        rows = rows.with_columns(total.round(6).alias("duration"))
+    return tally.drop(rows, repeat, REPEAT)

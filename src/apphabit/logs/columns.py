@@ -1,0 +1,133 @@
+"""Finding a table's header and columns, and reading tidy cells from them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.logs.aliases import plain
+from apphabit.logs.files import WrongKind
+from apphabit.logs.grids import Source
+from apphabit.logs.grids.base import BROKEN, Header
+from apphabit.logs.tally import BLANK, FOOTER, HEADER, RAGGED, UNREADABLE, Tally
+from apphabit.logs.writing import unguarded
+
+Aliases = Mapping[str, Sequence[str]]
+_NAMES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """A source with its header found. `positions` holds the columns that it has, under our names."""
+
+    source: Source
+    header: Header
+    positions: Mapping[str, int]
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.positions
+
+    def spelling(self, column: str) -> str:
+        """The source's own name for a column."""
+        return self.header.names[self.positions[column]].strip()
+
+    def batches(self, tally: Tally, *, typed: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        """The rows, with `LINE`. Cells are stripped text or null, but for times, lists and `typed` numbers."""
+        for batch in self.source.grid.batches(self.header, self.positions):
+            tally.read += batch.height
+            if BROKEN in batch:
+                batch = tally.drop(batch, batch[BROKEN], RAGGED).drop(BROKEN)
+            batch = batch.with_columns(_tidy(batch[name], name in typed) for name in self.positions)
+            if all(batch[name].has_nulls() for name in self.positions):
+                batch = tally.drop(batch, pl.all_horizontal(pl.col(*self.positions).is_null()), BLANK)
+            if self.header.line:
+                again = (pl.col(name) == self.spelling(name) for name in self.positions)
+                batch = tally.drop(batch, pl.all_horizontal(again), HEADER)
+            if batch.height:
+                yield batch
+
+    def whole(self, tally: Tally) -> pl.DataFrame:
+        """All rows at once."""
+        batches = list(self.batches(tally))
+        if not batches and not tally.unreadable:
+            raise WrongKind(f"{self.source} has a header but no rows. Export it again.")
+        check_readable(self.source, tally)
+        return pl.concat(batches)
+
+
+def _tidy(cells: pl.Series, keep_numbers: bool) -> pl.Series:
+    kind = cells.dtype
+    if kind.is_temporal() or kind.is_nested() or (keep_numbers and kind.is_numeric()):
+        return cells
+    if kind.is_float():
+        # pandas turns a column of whole ids into floats as soon as one is missing.
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.null_count() == len(cells):
+        return cells.cast(pl.String)
+    try:
+        cells = cells.cast(pl.String).str.strip_chars()
+    except pl.exceptions.PolarsError:
+        raise ApphabitError(f"The {cells.name} column holds {kind} values. Turn them into text.") from None
+    if (empty := cells == "").any():
+        cells = cells.set(empty.fill_null(False), None)
+    return unguarded(cells)
+
+
+def check_readable(source: Source, tally: Tally) -> None:
+    """Stop if most of a source's rows were unreadable."""
+    rows = tally.read - sum(tally.dropped.get(reason, 0) for reason in (BLANK, HEADER, FOOTER))
+    if tally.unreadable > rows / 2:
+        raise ApphabitError(
+            f"Only {rows - tally.unreadable:,} of the {rows:,} rows of {source} can be read. "
+            f"{tally.describe(*UNREADABLE).capitalize()}. Check those lines, or name the right columns with --column."
+        )
+
+
+def _match(header: Header, aliases: Mapping[str, list[str]]) -> dict[str, int]:
+    free = {plain(name): at for at, name in reversed(list(enumerate(header.names)))}
+    positions = {}
+    for column, names in aliases.items():
+        if (name := next((name for name in names if name in free), None)) is not None:
+            positions[column] = free.pop(name)
+    return positions
+
+
+def find_table(source: Source, columns: Aliases, required: Collection[str] = ()) -> Table:
+    """The header that has the `required` columns and most of the others, each under one of its aliases."""
+    aliases = {column: [plain(name) for name in names] for column, names in columns.items()}
+    tables = [Table(source, header, _match(header, aliases)) for header in source.headers]
+    if not tables:
+        raise WrongKind(f"{source} is empty. Export it again.")
+
+    def merit(table: Table) -> tuple[bool, int, int]:
+        width = sum(map(bool, table.header.names))
+        return all(column in table for column in required), len(table.positions), 0 if table.positions else width
+
+    best = max(tables, key=merit)
+    if missing := [column for column in required if column not in best]:
+        found = ", ".join(repr(name[:40]) for name in best.header.names[:_NAMES_SHOWN])
+        raise WrongKind(
+            f"{source} has no {missing[0]} column. Its columns are: {found}. "
+            f"Name one of them {' or '.join(map(repr, list(dict.fromkeys(columns[missing[0]]))[:3]))}."
+        )
+    names = [name.strip().casefold() for name in best.header.names]
+    for at in best.positions.values():
+        if names.count(names[at]) > 1:
+            raise ApphabitError(f"{source} has two columns named {names[at]!r}. Rename or remove one.")
+    return best
+
+
+def has_columns(source: Source, *names: str) -> bool:
+    """Whether some header has all these names."""
+    wanted = set(map(plain, names))
+    return any(
+        len(header.names) >= len(wanted) and wanted <= set(map(plain, header.names)) for header in source.headers
+    )
+
+
+def number(column: str) -> pl.Expr:
+    """Cells as finite numbers, with a decimal point or a decimal comma."""
+    value = pl.col(column).cast(pl.String).str.replace(",", ".", literal=True).str.replace("−", "-", literal=True)
+    parsed = value.cast(pl.Float64, strict=False)
+    return pl.when(parsed.is_finite()).then(parsed)

@@ -1,0 +1,163 @@
+"""The files behind paths, folders, globs and archives."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from apphabit.errors import ApphabitError
+
+ZIP = b"PK\x03\x04"
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_WRAPPERS = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
+_TAR_MARK = slice(257, 262)
+
+
+class WrongKind(ApphabitError):
+    """The file is sound, but not what was asked for. In a folder it is passed over."""
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, or a member of an archive. `named` is false if it was only found in a folder or archive."""
+
+    path: Path
+    member: str | None = None
+    named: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @property
+    def location(self) -> Path:
+        """The full path, with an archive taken as a folder."""
+        return Path(os.path.normpath(self.path.absolute() / (self.member or "")))
+
+    @property
+    def stem(self) -> str:
+        """The name without its suffixes, such as `.csv.gz`."""
+        name = self.location
+        while name.suffix.lower() in _WRAPPERS and Path(name.stem).suffix:
+            name = Path(name.stem)
+        return name.stem
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes, unpacked."""
+        try:
+            with ExitStack() as stack:
+                stream = _unpacked(stack.enter_context(self.path.open("rb")))
+                if self.member and _starts(stream, ZIP):
+                    stream = _unpacked(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
+                elif self.member:
+                    archive = stack.enter_context(tarfile.open(fileobj=stream, mode="r:"))
+                    stream = _unpacked(archive.extractfile(self.member) or io.BytesIO())
+                yield stream
+        except _DAMAGE as error:
+            raise ApphabitError(f"{self} is cut off or damaged ({error}). Copy or export it again.") from None
+        except (NotImplementedError, RuntimeError) as error:
+            if not self.member:
+                raise
+            raise ApphabitError(f"Cannot unpack {self} ({error}). Unpack it first.") from None
+        except OSError as error:
+            raise ApphabitError(f"Cannot read {self}: {error.strerror or error}.") from None
+
+    @contextmanager
+    def text(self, encoding: str | None) -> Iterator[IO[str]]:
+        """The text, with every kind of line end read as `\\n`."""
+        with self.open() as stream:
+            try:
+                text = io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig")
+            except LookupError:
+                raise ApphabitError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
+            try:
+                yield text
+            except UnicodeError:
+                raise ApphabitError(
+                    f"{self} is not {encoding or 'UTF-8'} text. "
+                    "Name its encoding with --encoding, such as cp1252, utf-16 or gb18030."
+                ) from None
+
+    def head(self, size: int = 512) -> bytes:
+        """The first bytes."""
+        with self.open() as stream:
+            return stream.read(size)
+
+    def whole(self) -> Path | bytes:
+        """The path if a library can open the file as it lies, and else the unpacked bytes."""
+        with self.open() as stream:
+            return self.path if not self.member and isinstance(stream, io.BufferedReader) else stream.read()
+
+
+def _starts(stream: IO[bytes], mark: bytes) -> bool:
+    found = stream.read(len(mark))
+    stream.seek(0)
+    return found == mark
+
+
+def _unpacked(stream: IO[bytes]) -> IO[bytes]:
+    for mark, unpack in _COMPRESSIONS.items():
+        if _starts(stream, mark):
+            unpacked: IO[bytes] = unpack(stream)
+            return unpacked
+    return stream
+
+
+def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[File]:
+    """Each file on disk behind these paths, folders and globs, once."""
+    found: dict[tuple[int, int], File] = {}
+    for source in sources:
+        path = Path(source).expanduser()
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches or source == "":
+            raise ApphabitError(f"{source or 'An empty path'} does not exist. Check the path.")
+        for match in matches:
+            if not (match.is_dir() or match.is_file()):
+                raise ApphabitError(f"{match} is not a file or a folder. Save its content to a file first.")
+            for inner in _walk(match) if match.is_dir() else [match]:
+                status = inner.stat()
+                if inner == path or (status.st_dev, status.st_ino) not in found:
+                    found[status.st_dev, status.st_ino] = File(inner, named=inner == path)
+    return list(found.values())
+
+
+def _walk(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.rglob("*")) if path.is_file() and _shown(path.relative_to(folder).parts)]
+
+
+def _shown(parts: Iterable[str]) -> bool:
+    """False for the litter of file managers and office programs."""
+    return not any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
+
+
+def members(file: File) -> list[File]:
+    """The files in a zip or tar archive. Any other file, a workbook included, stands for itself."""
+    with file.open() as stream:
+        head = stream.read(512)
+        stream.seek(0)
+        if head.startswith(ZIP):
+            names = [name for name in zipfile.ZipFile(stream).namelist() if not name.endswith("/")]
+            if "[Content_Types].xml" in names or "mimetype" in names:
+                return [file]
+        elif head[_TAR_MARK] == b"ustar":
+            with tarfile.open(fileobj=stream, mode="r:") as archive:
+                names = [entry.name for entry in archive if entry.isfile()]
+        else:
+            return [file]
+    names = sorted(name for name in names if _shown(PurePosixPath(name).parts))
+    return [replace(file, member=name, named=file.named and len(names) == 1) for name in names]

@@ -1,0 +1,30 @@
+"""Android's usage events, as Chronicle and `dumpsys` name them."""
+
+import polars as pl
+
+from apphabit.logs.aliases import plain
+from apphabit.logs.events import KIND, Kind
+from apphabit.logs.tally import OTHER_EVENT, Tally
+
+# Chronicle writes "Unknown importance: N" for an event type that it has no name for.
+_KINDS = {
+    plain(name): kind.value
+    for kind, names in {
+        Kind.RESUMED: ("move to foreground", "activity resumed", "unknown importance: 1"),
+        Kind.PAUSED: ("move to background", "activity paused", "unknown importance: 2"),
+        Kind.SCREEN_OFF: (
+            "screen non-interactive",
+            "unknown importance: 16",
+            "device shutdown",
+            "unknown importance: 26",
+        ),
+    }.items()
+    for name in names
+}
+
+
+def with_kinds(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """The rows whose `event` starts or ends a use, with their kind. Rows with no time stay, to count as unreadable."""
+    kinds = {event: _KINDS.get(plain(event)) for event in rows["event"].drop_nulls().unique()}
+    rows = rows.with_columns(pl.col("event").replace_strict(kinds, default=None, return_dtype=pl.UInt8).alias(KIND))
+    return tally.drop(rows, pl.col(KIND).is_null() & pl.col("time").is_not_null(), OTHER_EVENT)

@@ -1,0 +1,38 @@
+"""The activity history that the Android app "App Usage" exports."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from apphabit.logs.aliases import plain
+from apphabit.logs.columns import find_table
+from apphabit.logs.events import Kind
+from apphabit.logs.formats.table import seconds
+from apphabit.logs.grids import Source
+from apphabit.logs.intake import Intake
+from apphabit.logs.tally import FOOTER, OTHER_EVENT
+
+_COLUMNS = {"app": ["App name", "App"], "date": ["Date"], "time": ["Time"], "duration": ["Duration"]}
+_HEADERS = ({"appname", "date", "time", "duration"}, {"app", "date", "time", "duration"})
+
+
+def recognises(source: Source) -> bool:
+    """By its four columns and no other."""
+    return any({plain(name) for name in header.names if name.strip()} in _HEADERS for header in source.headers)
+
+
+def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
+    """Launches and screen-offs, oldest first."""
+    batches = list(intake.timed(find_table(source, _COLUMNS, _COLUMNS)))
+    if not batches:
+        return
+    rows, app = pl.concat(batches), pl.col("app")
+    if rows["time"].count():
+        closing = (pl.col("time").is_null() & pl.col("duration").is_null()).cast(pl.Int8).cum_min(reverse=True)
+        rows = intake.tally.drop(rows, closing == 1, FOOTER)
+        times = rows["time"].drop_nulls()
+        rows = rows.reverse() if times[0] > times[-1] else rows
+    rows = intake.tally.drop(rows, app.str.contains(r"(?i)^(screen on( \(.*)?|device boot)$"), OTHER_EVENT)
+    off = app.str.contains(r"(?i)^(screen off( \(.*)?|device shutdown)$")
+    kind = pl.when(off).then(Kind.SCREEN_OFF.column).otherwise(Kind.LAUNCH.column)
+    yield rows.with_columns(kind, duration=seconds(rows["duration"]))

@@ -1,0 +1,30 @@
+"""Chronicle's export of Android usage events."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from apphabit.logs.columns import find_table, has_columns
+from apphabit.logs.formats.android import with_kinds
+from apphabit.logs.grids import Source
+from apphabit.logs.intake import Intake
+
+_COLUMNS = {
+    "user": ["participant_id"],
+    "time": ["event_timestamp"],
+    "timezone": ["timezone"],
+    "app": ["app_package_name"],
+    "name": ["application_label"],
+    "event": ["interaction_type"],
+}
+
+
+def recognises(source: Source) -> bool:
+    """By its columns."""
+    return has_columns(source, "app_package_name", "interaction_type", "event_timestamp")
+
+
+def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
+    """The events, each in its own time zone."""
+    for rows in intake.timed(find_table(source, _COLUMNS, ["time", "app", "event"])):
+        yield with_kinds(rows, intake.tally)

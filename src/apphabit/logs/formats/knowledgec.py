@@ -1,0 +1,67 @@
+"""Apple's `knowledgeC.db`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import polars as pl
+
+from apphabit.logs.columns import Table, find_table, has_columns, number
+from apphabit.logs.formats.table import seconds
+from apphabit.logs.grids import Source
+from apphabit.logs.intake import Intake
+from apphabit.logs.tally import OTHER_EVENT, Tally
+from apphabit.logs.times import Clock
+from apphabit.progress import note
+
+_COLUMNS = {
+    "stream": ["ZSTREAMNAME"],
+    "app": ["ZVALUESTRING"],
+    "start": ["ZSTARTDATE"],
+    "end": ["ZENDDATE"],
+    "offset": ["ZSECONDSFROMGMT"],
+    "source": ["ZSOURCE"],
+}
+_EPOCH = datetime(2001, 1, 1)
+_FARTHEST_SECONDS = 1e11
+
+
+def recognises(source: Source) -> bool:
+    """By the columns of `ZOBJECT`."""
+    return has_columns(source, "ZSTREAMNAME", "ZVALUESTRING", "ZSTARTDATE")
+
+
+def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
+    """The rows of the stream `/app/usage`. A device that syncs to this one is a person of its own."""
+    table = find_table(source, _COLUMNS, ["stream", "app", "start"])
+    person, devices = intake.person(source), _devices(source)
+    clock = Clock(str(source), list, intake.options.timezone, None, utc=True)
+    found: set[str] = set()
+    for rows in table.batches(intake.tally):
+        rows = intake.tally.drop(rows, pl.col("stream").ne_missing("/app/usage"), OTHER_EVENT)
+        rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in _COLUMNS if name not in rows)
+        start = number("start").clip(-_FARTHEST_SECONDS / 10, _FARTHEST_SECONDS)
+        device = pl.col("source").replace_strict(devices, default=None, return_dtype=pl.String)
+        rows = rows.with_columns(
+            instant=pl.lit(_EPOCH) + pl.duration(microseconds=(start * 1e6).round().cast(pl.Int64)),
+            offset=number("offset").cast(pl.Int32, strict=False),
+            duration=(number("end") - start).round(6),
+            user=(f"{person}/" + device).fill_null(person),
+        )
+        found.update(rows["user"].unique())
+        yield rows.with_columns(*clock.read(rows["instant"], rows["offset"]), duration=seconds(rows["duration"]))
+    names = [f"this device ({name})" if name == person else f"a synced device ({name})" for name in sorted(found)]
+    note(f"{source} holds app usage of {', '.join(names) or 'no device'}. From macOS 14 it holds no iPhone's.")
+
+
+def _devices(source: Source) -> dict[str, str]:
+    """The device of each row of `ZSOURCE` that has one. This device's own rows have none."""
+    for header in source.headers:
+        if header.part.upper() == "ZSOURCE" and {"Z_PK", "ZDEVICEID"} <= set(header.names):
+            positions = {"key": header.names.index("Z_PK"), "device": header.names.index("ZDEVICEID")}
+            table = Table(source, header, positions)
+            return {
+                key: device
+                for rows in table.batches(Tally())
+                for key, device in rows.select(*positions).drop_nulls().rows()
+            }
+    return {}

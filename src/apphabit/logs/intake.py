@@ -1,0 +1,117 @@
+"""What a format's reader works with, and what all readers' rows pass through."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.logs import places
+from apphabit.logs.cleaning import drop_wrong_clocks
+from apphabit.logs.columns import Table
+from apphabit.logs.events import KIND, Kind, is_kind
+from apphabit.logs.files import File
+from apphabit.logs.grids import Source
+from apphabit.logs.moments import Moments
+from apphabit.logs.settings import DEFAULT_USER, Reading
+from apphabit.logs.table import APPS, LAUNCHES, PLACES
+from apphabit.logs.tally import FOOTER, LINE, NO_APP, NO_TIME, NO_USER, Tally
+
+_FOOTER_ROWS = 3
+
+
+class Intake:
+    """The state of one reading. `tally` is that of the file being read."""
+
+    def __init__(self, options: Reading, files: Sequence[File]) -> None:
+        self.options, self.files = options, files
+        self.tally = Tally()
+        self.apps = [APPS.to_frame()]
+        self.places = [PLACES.to_frame()]
+        # People who are known only by the name of a computer.
+        self.hosts: set[str] = set()
+        self.cell_labels = places.CellLabels()
+        self._towers = None if options.towers is None else places.Towers(options.towers, options.encoding)
+        self._owners: dict[str, Path | Source] = {}
+
+    def person(self, source: Source) -> str:
+        """Whose rows these are, for a source that names nobody."""
+        owner: Path | Source = source.file.location if source.file else source
+        if self.options.user_from and source.file:
+            by_file = self.options.user_from == "file"
+            owner = source.file.location if by_file else source.file.location.parent
+            name = source.file.stem if by_file else owner.name
+            # ana.csv and ana.json in one folder are one person's.
+            owner = owner.with_name(name)
+            if self._owners.setdefault(name, owner) != owner:
+                raise ApphabitError(
+                    f"{self._owners[name]} and {owner} would both be the person {name!r}. "
+                    f"Rename one, or use --user-from {'folder' if by_file else 'file'}."
+                )
+            return name
+        if not self.options.user and self._owners.setdefault(DEFAULT_USER, owner) != owner:
+            raise ApphabitError(
+                f"{source} and an earlier file name no person. If they are one person's, give --user NAME; "
+                "otherwise give --user-from file or --user-from folder."
+            )
+        return self.options.user or DEFAULT_USER
+
+    def beside(self, source: Source) -> Iterator[Source]:
+        """The other files of this reading that lie in the same folder."""
+        for file in self.files:
+            if source.file and file != source.file and file.location.parent == source.file.location.parent:
+                yield Source(file, source.encoding)
+
+    def timed(self, table: Table) -> Iterator[pl.DataFrame]:
+        """The batches of a table, with `time` and `utc_offset` read."""
+        moments = Moments(table, self.options.timezone, self.options.date_order)
+        for batch in table.batches(self.tally, typed=["time"]):
+            yield batch.with_columns(moments.read(batch))
+
+    def accept(self, rows: pl.DataFrame, source: Source) -> pl.DataFrame:
+        """A reader's rows, without the unreadable, as the columns of `LAUNCHES` and the pipeline's own.
+
+        The rows have `LINE`, `time` and `app`. They may have the other columns of `LAUNCHES`, `KIND`,
+        `latitude` with `longitude`, and an app's `name` and `category`.
+        """
+        for name in ("user", "app", "place", "session", "name", "category"):
+            if name in rows and rows[name].dtype.is_nested():
+                raise ApphabitError(f"The {name} column of {source} holds lists or records. Give one value a row.")
+        if "user" not in rows:
+            rows = rows.with_columns(user=pl.lit(self.person(source)))
+        rows = rows.with_columns(
+            (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name) for name, kind in LAUNCHES.items()
+        )
+        rows = self._drop_unreadable(rows)
+        if self.options.clean and not self.options.protocol:
+            rows = drop_wrong_clocks(rows, self.tally)
+        if "name" in rows or "category" in rows:
+            facts = (
+                pl.col(name).cast(pl.String) if name in rows else pl.lit(None, pl.String).alias(name) for name in APPS
+            )
+            self.apps.append(rows.select(facts).unique(maintain_order=True))
+        if "latitude" in rows and "longitude" in rows:
+            rows = self._locate(rows)
+        if self.options.request_gap is not None and KIND not in rows:
+            rows = rows.with_columns(Kind.REQUEST.column)
+        return rows.select(*LAUNCHES, LINE, *(name for name in (KIND, places.CELL) if name in rows))
+
+    def _drop_unreadable(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if rows["time"].has_nulls():
+            # Lines of prose under a table have no time, and mostly nothing in its other columns.
+            prose = pl.col("time").is_null() & (pl.col("app").is_null() | pl.col("user").is_null())
+            last = pl.int_range(pl.len()) >= pl.len() - _FOOTER_ROWS
+            if rows["time"].count():
+                rows = self.tally.drop(rows, (prose & last).cast(pl.Int8).cum_min(reverse=True) == 1, FOOTER)
+            rows = self.tally.drop(rows, rows["time"].is_null(), NO_TIME)
+        needs_app = ~is_kind(Kind.SCREEN_OFF, Kind.FIX) if KIND in rows else pl.lit(True)
+        rows = self.tally.drop(rows, pl.col("app").is_null() & needs_app, NO_APP)
+        return self.tally.drop(rows, rows["user"].is_null(), NO_USER)
+
+    def _locate(self, rows: pl.DataFrame) -> pl.DataFrame:
+        points = places.coordinates(rows)
+        if self._towers:
+            return rows.with_columns(pl.col("place").fill_null(self._towers.nearest(points)))
+        rows = rows.with_columns(places.cells(points))
+        self.cell_labels.visit(rows)
+        return rows

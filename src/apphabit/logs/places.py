@@ -1,0 +1,101 @@
+"""From coordinates to places: the nearest tower, or else a grid cell under an opaque label."""
+
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from apphabit.errors import ApphabitError
+from apphabit.logs import aliases
+from apphabit.logs.columns import number
+from apphabit.logs.table import INSTANT
+from apphabit.logs.tables import read_table
+
+CELL = "#cell"
+CELLS_A_DEGREE = 200
+# Beyond the range of any cell, the nearest tower says nothing about where a person is.
+TOWER_RANGE_KM = 50
+_EARTH_RADIUS_KM = 6371
+
+
+def coordinates(rows: pl.DataFrame) -> pl.DataFrame:
+    """`latitude` and `longitude` as numbers, both null where there is no fix."""
+    latitude, longitude = pl.col("latitude"), pl.col("longitude")
+    fix = (latitude.abs() <= 90) & (longitude.abs() <= 180) & ((latitude != 0) | (longitude != 0))
+    numbers = rows.select(latitude=number("latitude"), longitude=number("longitude"))
+    return numbers.select(pl.when(fix).then(latitude), pl.when(fix).then(longitude))
+
+
+def _on_sphere(points: pl.DataFrame) -> NDArray[np.float64]:
+    latitude, longitude = np.radians(points.select("latitude", "longitude").to_numpy()).T
+    return np.column_stack(
+        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
+    )
+
+
+class Towers:
+    """A table of `place`, `latitude` and `longitude`."""
+
+    def __init__(self, source: Any, encoding: str | None) -> None:
+        from scipy.spatial import KDTree
+
+        columns = {
+            "place": (*aliases.PLACE, "id", "name"),
+            "latitude": aliases.LATITUDE,
+            "longitude": aliases.LONGITUDE,
+        }
+        rows = read_table(source, columns, required=columns, encoding=encoding, lines=True)
+        rows = rows.with_columns(coordinates(rows))
+        if len(broken := rows.filter(pl.col("place").is_null() | pl.col("latitude").is_null())):
+            raise ApphabitError(
+                f"The tower on line {broken['line'][0]} has no id or no valid position. Mend or remove it."
+            )
+        rows = rows.unique(["latitude", "longitude"], keep="first", maintain_order=True)
+        # The tree answers with the position after the last when no tower is in range.
+        self._ids = rows["place"].extend_constant(None, 1)
+        self._tree = KDTree(_on_sphere(rows))
+
+    def nearest(self, points: pl.DataFrame) -> pl.Series:
+        """The tower of each point."""
+        known = points["latitude"].is_not_null()
+        found = np.full(points.height, len(self._ids) - 1)
+        reach = TOWER_RANGE_KM / _EARTH_RADIUS_KM
+        found[known.to_numpy()] = self._tree.query(_on_sphere(points.filter(known)), distance_upper_bound=reach)[1]
+        return self._ids.gather(found)
+
+
+def cells(points: pl.DataFrame) -> pl.Series:
+    """The number of each point's grid cell."""
+    # The rounding keeps a point that lies on a grid line in one cell, however its number was spelled.
+    row, column = (((pl.col(name) + 180) * CELLS_A_DEGREE).round(6).floor().cast(pl.Int64) for name in points.columns)
+    return points.select((row * (361 * CELLS_A_DEGREE) + column).alias(CELL)).to_series()
+
+
+class CellLabels:
+    """Labels cells by the instant of their first visit.
+
+    A hash of the cell itself could be undone by trying every cell of a city. These labels hold nothing of the
+    position, and stay the same when later days are added to a log.
+    """
+
+    def __init__(self) -> None:
+        self._visits = pl.DataFrame(schema={CELL: pl.Int64, "instant": pl.Datetime("us")})
+        self._labels: pl.DataFrame | None = None
+
+    def visit(self, rows: pl.DataFrame) -> None:
+        """Note the cells of some rows. All visits come before the first `apply`."""
+        visits = pl.concat([self._visits, rows.select(CELL, INSTANT).drop_nulls()])
+        self._visits = visits.group_by(CELL, maintain_order=True).min()
+
+    def apply(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows with labels in place of cells."""
+        if CELL not in rows:
+            return rows
+        if self._labels is None:
+            seeds = self._visits.select(pl.format("{} {}", "instant", pl.int_range(pl.len()).over("instant")))
+            labels = [f"place-{blake2b(seed.encode(), digest_size=6).hexdigest()}" for seed in seeds.to_series()]
+            self._labels = self._visits.with_columns(label=pl.Series(labels, dtype=pl.String))
+        label = pl.col(CELL).replace_strict(self._labels[CELL], self._labels["label"], default=None)
+        return rows.with_columns(pl.col("place").fill_null(label)).drop(CELL)

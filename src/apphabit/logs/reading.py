@@ -1,0 +1,204 @@
+"""From files and tables to a clean log."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.logs import cleaning, events, protocols
+from apphabit.logs.columns import check_readable
+from apphabit.logs.files import File, WrongKind, find_files, members
+from apphabit.logs.filters import filter_apps
+from apphabit.logs.formats import format_named
+from apphabit.logs.grids import Source
+from apphabit.logs.intake import Intake
+from apphabit.logs.partitions import Partitioner, on_disk
+from apphabit.logs.rules import EARLIEST, Noise, is_noise
+from apphabit.logs.settings import FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, Reading
+from apphabit.logs.table import LAUNCHES, Log
+from apphabit.logs.tables import read_places
+from apphabit.logs.tally import BLANK, LINE, LINES_PER_FILE, UNREADABLE, WRONG_CLOCK, Tally
+from apphabit.logs.times import check_time_options
+from apphabit.progress import progress, warn
+from apphabit.storage import is_model_file
+
+_SKIPPED_SHOWN = 5
+
+
+def read(
+    source: Any,
+    *,
+    format: str | None = None,
+    timezone: str | None = None,
+    user: str | None = None,
+    clean: bool = True,
+    **options: Any,
+) -> Log:
+    """Read a path, glob, folder, Polars, pandas or Arrow table, or a list of them, as one log.
+
+    `timezone` is needed for files that hold only UTC. `user` names the person of files that name nobody.
+    `clean=False` takes the rows as they are. The other options are the fields of `Reading`.
+    """
+    if isinstance(source, Log):
+        return source
+    settings = _settings(format=format, timezone=timezone, user=user, clean=clean, **options)
+    noise = _noise(settings)
+    inputs = _inputs(source)
+    intake = Intake(settings, [item for item in inputs if isinstance(item, File)])
+    if settings.places is not None:
+        intake.places.append(read_places(settings.places, encoding=settings.encoding))
+    tally, people = Tally(), Partitioner()
+    with progress("Reading", None) as advance:
+        for rows in _rows(inputs, intake, tally):
+            people.add(rows)
+            advance(rows.height)
+    _require_launches(tally)
+    partitions = []
+    with progress("Cleaning", tally.kept) as advance:
+        for rows in people.parts():
+            launches = _finish(rows, intake, tally, noise)
+            partitions += [on_disk(launches) if people.spilled else launches.lazy()] if launches.height else []
+            advance(rows.height)
+    places = pl.concat(intake.places).unique("place", keep="first", maintain_order=True)
+    log = _apply_to_log(Log(partitions, _apps(intake), places, tally), intake)
+    _warn(log.tally)
+    return log
+
+
+def _settings(**options: Any) -> Reading:
+    known = [field.name for field in fields(Reading)]
+    if unknown := [name for name in options if name not in known]:
+        raise ApphabitError(f"There is no reading option {unknown[0]!r}. The options are {', '.join(known)}.")
+    settings = Reading(**{name: value for name, value in options.items() if value is not None})
+    for name, choices in (("format", FORMAT_NAMES), ("protocol", PROTOCOL_NAMES), ("user_from", USER_SOURCES)):
+        if (value := getattr(settings, name)) not in (None, *choices):
+            raise ApphabitError(f"--{name.replace('_', '-')} {value} is unknown. Give one of {', '.join(choices)}.")
+    if settings.protocol and not settings.clean:
+        raise ApphabitError("--protocol is a way of cleaning, so it cannot go with --no-clean. Leave one out.")
+    check_time_options(settings.timezone, settings.date_order)
+    return settings if settings.user is None else replace(settings, user=str(settings.user))
+
+
+def _noise(settings: Reading) -> Callable[[str], bool]:
+    if isinstance(settings.noise, str | os.PathLike):
+        with File(Path(settings.noise)).text(settings.encoding) as text:
+            return Noise(text.readlines())
+    return is_noise if settings.noise is None else Noise(settings.noise)
+
+
+def _inputs(source: Any) -> list[Any]:
+    """Files, then tables in memory."""
+    items = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+    paths = [item for item in items if isinstance(item, str | os.PathLike)]
+    inputs: list[Any] = []
+    for file in find_files(paths):
+        if not is_model_file(file.path):
+            inputs += members(file)
+        elif file.named:
+            raise ApphabitError(f"{file} is a model, but a log is needed here. Give the file of launches.")
+    inputs += [
+        item.scan() if isinstance(item, Log) else item for item in items if not isinstance(item, str | os.PathLike)
+    ]
+    if not inputs:
+        raise ApphabitError(f"There is no file to read in {', '.join(map(str, paths)) or 'an empty list'}. Give a log.")
+    return inputs
+
+
+def _rows(inputs: Sequence[Any], intake: Intake, tally: Tally) -> Iterator[pl.DataFrame]:
+    """The readable rows of every input. A file that was only found in a folder need not be a log."""
+    options = intake.options
+    for item in inputs:
+        source = Source(item, options.encoding)
+        intake.tally, first_line, yielded = Tally(), len(tally.files) * LINES_PER_FILE, False
+        try:
+            name = options.format or _recognise(source, options)
+            for batch in format_named(name).read(source, intake):
+                rows = intake.accept(batch, source)
+                yielded = True
+                yield rows.with_columns(pl.col(LINE) + first_line)
+        except WrongKind as error:
+            if yielded or len(inputs) == 1 or source.file is None or source.file.named:
+                raise
+            tally.skipped.append(str(error))
+        else:
+            check_readable(source, intake.tally)
+            tally.add_file(str(source), name, intake.tally)
+
+
+def _recognise(source: Source, options: Reading) -> str:
+    return "table" if options.columns else next(name for name in FORMAT_NAMES if format_named(name).recognises(source))
+
+
+def _finish(rows: pl.DataFrame, intake: Intake, tally: Tally, noise: Callable[[str], bool]) -> pl.DataFrame:
+    """The launches of some whole people."""
+    options = intake.options
+    rows = _share_offsets(rows)
+    if options.protocol:
+        rows = intake.cell_labels.apply(events.to_launches(rows, tally, None))
+        return protocols.apply_to_people(options.protocol, rows, tally).select(LAUNCHES.names())
+    gap = events.REQUEST_GAP_SECONDS if options.request_gap is None and options.clean else options.request_gap
+    rows = intake.cell_labels.apply(events.to_launches(rows, tally, gap))
+    rows = cleaning.clean(rows, noise=noise, tally=tally).launches if options.clean else cleaning.in_order(rows)
+    return rows.select(LAUNCHES.names())
+
+
+def _share_offsets(rows: pl.DataFrame) -> pl.DataFrame:
+    """Where only some of a person's rows have an offset, the others take that of their neighbours in time."""
+    if rows["utc_offset"].count() in (0, rows.height):
+        return rows
+    return rows.with_columns(pl.col("utc_offset").forward_fill().backward_fill().over("user", order_by="time"))
+
+
+def _apps(intake: Intake) -> pl.DataFrame:
+    """One row for each category of an app, each with the app's first name."""
+    facts = pl.concat(intake.apps).drop_nulls("app")
+    if facts.is_empty():
+        return facts
+    facts = facts.with_columns(pl.col("name").drop_nulls().first().over("app")).unique(maintain_order=True)
+    has_category = pl.col("category").is_not_null()
+    return facts.filter(has_category | (pl.col("name").is_not_null() & ~has_category.any().over("app")))
+
+
+def _apply_to_log(log: Log, intake: Intake) -> Log:
+    options = intake.options
+    _require_launches(log.tally)
+    if options.protocol:
+        log = protocols.apply_to_log(options.protocol, log)
+    if options.min_app_launches is not None or options.max_app_spread is not None:
+        log = filter_apps(log, min_launches=options.min_app_launches, max_spread=options.max_app_spread)
+    _require_launches(log.tally)
+    if options.user and intake.hosts and log.scan().select(pl.col("user").n_unique()).collect().item() == 1:
+        log = replace(log, partitions=[part.with_columns(user=pl.lit(options.user)) for part in log.partitions])
+    if log.apps.height:
+        launched = log.scan().select("app").unique().collect()
+        log = replace(log, apps=log.apps.join(launched, on="app", how="semi", maintain_order="left"))
+    return log
+
+
+def _require_launches(tally: Tally) -> None:
+    if tally.kept:
+        return
+    names = ", ".join(file["file"] for file in tally.files[:_SKIPPED_SHOWN])
+    if not tally.files:
+        raise ApphabitError(f"None of the files is a log. {tally.skipped[0]}")
+    if tally.read == tally.dropped.get(BLANK, 0):
+        raise ApphabitError(f"{names} has no rows of launches. Export it again, or give the log that goes with it.")
+    raise ApphabitError(
+        f"No launch is left of the {tally.read:,} rows of {names}; {tally.describe(*tally.dropped)}. "
+        "Check that it is the right file, or try --no-clean."
+    )
+
+
+def _warn(tally: Tally) -> None:
+    for message in tally.skipped[:_SKIPPED_SHOWN]:
+        warn(f"Passed over a file: {message}")
+    if len(tally.skipped) > _SKIPPED_SHOWN:
+        warn(f"Passed over {len(tally.skipped) - _SKIPPED_SHOWN:,} more files; `apphabit inspect` lists them.")
+    if tally.unreadable:
+        warn(f"Left out {tally.unreadable:,} of {tally.read:,} rows as unreadable; {tally.describe(*UNREADABLE)}.")
+    if WRONG_CLOCK in tally.dropped:
+        warn(f"Left out rows dated before {EARLIEST.year} or in the future; {tally.describe(WRONG_CLOCK)}.")

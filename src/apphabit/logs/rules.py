@@ -1,0 +1,67 @@
+"""The cleaning rules, for files and for live streams. This module imports no large library.
+
+Take one person's rows in order of instant, ties in order of arrival. The first rule that fits drops a row:
+
+1. **Wrong clock.** Its local time is before `EARLIEST` or after `latest()`.
+2. **Noise.** `is_noise(app)`. Later rules do not see the rows that rules 1 and 2 drop.
+3. **Conflict.** It has a place, and the first row with a place at the same instant has another.
+4. **Duplicate.** An earlier row that is no conflict has the same instant and app.
+5. **Repeat.** The previous row that passed rules 1 to 4, whether kept or itself a repeat, has the same app
+   and began at most `REPEAT_SECONDS` earlier. So a chain of repeats is one launch, however long it is.
+
+Whether a row is kept depends on earlier rows only.
+"""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+
+REPEAT_SECONDS = 60
+# Clocks reset to 1970, 1980, 2000 or 2001. The oldest public logs of phone use date from 2004.
+EARLIEST = datetime(2003, 1, 1)
+# Covers every time zone, and a clock that is a day fast.
+FUTURE_MARGIN = timedelta(days=2)
+
+
+def latest() -> datetime:
+    """The latest local time that a right clock can show now."""
+    return datetime.now(UTC).replace(tzinfo=None) + FUTURE_MARGIN
+
+
+class Noise:
+    """What is not a launch: the built-in list and more lines in its form, which `noise.txt` describes."""
+
+    def __init__(self, more: Iterable[str] = ()) -> None:
+        built_in = Path(__file__).with_name("noise.txt").read_text(encoding="utf-8").splitlines()
+        self._lists = [_compile(more), _compile(built_in)]
+
+    def __call__(self, app: str) -> bool:
+        for dropped, kept in self._lists:
+            if kept.match(app):
+                return False
+            if dropped.match(app):
+                return True
+        return False
+
+
+def _compile(lines: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    entries = [entry for line in lines if (entry := line.strip()) and not entry.startswith("#")]
+    dropped = [entry for entry in entries if not entry.startswith("!")]
+    kept = [entry[1:].strip() for entry in entries if entry.startswith("!")]
+    return _any_of(dropped), _any_of(kept)
+
+
+def _any_of(patterns: list[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)", re.IGNORECASE)
+
+
+_BUILT_IN = Noise()
+
+
+@lru_cache(maxsize=16_384)
+def is_noise(app: str) -> bool:
+    """Whether `app` is a home screen, system panel, keyboard, permission dialog or screen event."""
+    return _BUILT_IN(app)

@@ -1,0 +1,38 @@
+"""What `inspect` tells of a log."""
+
+from typing import Any
+
+import polars as pl
+
+from apphabit.logs.table import Log
+
+
+def summarise(log: Log) -> dict[str, Any]:
+    """What was read and kept, and what was dropped and why."""
+    tally = log.tally
+    totals = log.scan().select(
+        people=pl.col("user").n_unique(),
+        apps=pl.col("app").n_unique(),
+        places=pl.col("place").drop_nulls().n_unique(),
+        first=pl.col("time").min(),
+        last=pl.col("time").max(),
+        **{f"with_{name}": pl.col(name).count() for name in ("place", "utc_offset", "duration", "session")},
+    )
+    dropped = [
+        {
+            "reason": reason,
+            "rows": rows,
+            "examples": [{"file": file, "line": line} for file, line in tally.lines(reason)],
+        }
+        for reason, rows in sorted(tally.dropped.items(), key=lambda item: (-item[1], item[0]))
+    ]
+    return {
+        "rows_read": tally.read,
+        "rows_kept": tally.kept,
+        "rows_dropped": tally.read - tally.kept,
+        **totals.collect(engine="streaming").row(0, named=True),
+        "dropped": dropped,
+        "steps": [{"step": step, "count": count} for step, count in tally.steps.items()],
+        "files": tally.files,
+        "skipped": tally.skipped,
+    }

@@ -1,0 +1,173 @@
+"""Tables of apps, places, queries and anything else, as people really save them."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.logs import aliases
+from apphabit.logs.columns import Aliases, Table, check_readable, find_table, number
+from apphabit.logs.files import WrongKind, find_files, members
+from apphabit.logs.grids import Source
+from apphabit.logs.grids.base import Header
+from apphabit.logs.moments import TIME_COLUMNS, Moments
+from apphabit.logs.table import PLACES
+from apphabit.logs.tally import FOOTER, LINE, NO_APP, RAGGED, UNREADABLE, Tally
+from apphabit.progress import warn
+
+_APP_COLUMNS = {
+    "app": (*aliases.APP, "id", *aliases.NAME, "title"),
+    "name": (*aliases.NAME, "title"),
+    "description": aliases.DESCRIPTION,
+    "snippet": aliases.SNIPPET,
+    "category": (*aliases.CATEGORY, "label", "class", "app_type", "type"),
+}
+_PLACE_COLUMNS = {
+    "place": (*aliases.PLACE, "id"),
+    "label": ("label", "name", "place_name", "kind", "poi", "type", "category"),
+    "latitude": aliases.LATITUDE,
+    "longitude": aliases.LONGITUDE,
+}
+_FOOTER = r"(?i)^(#|(grand )?totals?\b\W*\d*( rows| records| apps)?$|\(?\d+ (rows|records)\b|(source|notes?): |(exported|generated|created) (on|by|at|from|with)\b|end of (report|file|data)$)"
+_FOOTER_ROWS = 5
+
+
+def open_source(source: Any, encoding: str | None = None) -> Source:
+    """One file, or a table in memory."""
+    if isinstance(source, Source):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return Source(source)
+    files = [member for file in find_files([source]) for member in members(file)]
+    if len(files) != 1:
+        raise WrongKind(f"{source} holds {len(files)} files, but one table is needed here. Give one file.")
+    return Source(files[0], encoding)
+
+
+def column_names(source: Any, *, encoding: str | None = None) -> list[str]:
+    """The names in a table's header, as it spells them."""
+    known = {"user": aliases.USER, **TIME_COLUMNS, **_APP_COLUMNS, "place": aliases.PLACE}
+    return [name.strip() for name in find_table(open_source(source, encoding), known).header.names]
+
+
+def read_table(
+    source: Any,
+    columns: Aliases,
+    *,
+    required: Collection[str] = (),
+    keep_others: bool = False,
+    encoding: str | None = None,
+    lines: bool = False,
+) -> pl.DataFrame:
+    """Read a file or an in-memory table, with rows in order.
+
+    `columns` maps each wanted name to its aliases; a column that is absent comes back null. Cells are stripped
+    text, but times and lists keep their type. `keep_others` adds the other columns, and `lines` adds `line`.
+    """
+    named = {column: (column, *names) for column, names in columns.items()}
+    table = find_table(open_source(source, encoding), named, required)
+    if keep_others:
+        table = _with_others(table, columns)
+    tally = Tally()
+    rows = _rows(table, tally, columns)
+    _report(table, tally)
+    return rows.rename({LINE: "line"}) if lines else rows.drop(LINE)
+
+
+def _with_others(table: Table, taken: Collection[str]) -> Table:
+    positions = dict(table.positions)
+    for at, name in enumerate(map(str.strip, table.header.names)):
+        if name and at not in positions.values() and name not in positions and name not in taken:
+            positions[name] = at
+    return replace(table, positions=positions)
+
+
+def _rows(table: Table, tally: Tally, columns: Collection[str]) -> pl.DataFrame:
+    rows = table.whole(tally)
+    if table.header.line:
+        first = pl.coalesce(sorted(table.positions, key=table.positions.__getitem__))
+        prose = first.str.contains(_FOOTER) & (pl.int_range(pl.len()) >= pl.len() - _FOOTER_ROWS)
+        rows = tally.drop(rows, prose.cast(pl.Int8).cum_min(reverse=True) == 1, FOOTER)
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in columns if name not in rows)
+    return rows.select(*columns, *(name for name in rows.columns if name not in columns))
+
+
+def _report(table: Table, tally: Tally) -> None:
+    check_readable(table.source, tally)
+    if tally.unreadable:
+        warn(f"{table.source}: left out {tally.unreadable:,} of {tally.read:,} rows; {tally.describe(*UNREADABLE)}.")
+
+
+def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
+    """`app, name, description, snippet, category`, in order. An app may have several rows, but none twice."""
+    opened = open_source(source, encoding)
+    if re.fullmatch(r"(\s*[A-Za-z]\w*(\.\w+)+[ \t]*\n)[^,;\t|]*", opened.head + "\n"):
+        table = Table(opened, Header(["app"], 0, ","), {"app": 0})  # bare package ids, with no header
+    else:
+        table = find_table(opened, _APP_COLUMNS, ["app"])
+    tally = Tally()
+    rows = _rows(table, tally, _APP_COLUMNS)
+    for name, kind in rows.schema.items():
+        if kind == pl.List:
+            rows = rows.explode(name, empty_as_null=True)
+    rows = rows.with_columns(pl.col(*_APP_COLUMNS).cast(pl.String))
+    rows = tally.drop(rows, pl.col("app").is_null(), NO_APP)
+    # A row that lacks a cell moves its neighbour's value, such as a rating, under `category`.
+    shifted = rows["category"].str.contains(r"^\d+[.,]\d+$")
+    if shifted.sum() * 2 < shifted.count():
+        rows = tally.drop(rows, shifted, RAGGED)
+    _report(table, tally)
+    return rows.drop(LINE).unique(maintain_order=True)
+
+
+def read_places(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
+    """`place, label`. Without a label column, the label is the kind of point of interest with the highest count."""
+    table = find_table(open_source(source, encoding), _PLACE_COLUMNS, ["place"])
+    return label_places(table if "label" in table else _with_others(table, _PLACE_COLUMNS))
+
+
+def label_places(table: Table) -> pl.DataFrame:
+    """`place, label` from a table that has a label or counts of points of interest."""
+    tally = Tally()
+    rows = _rows(table, tally, _PLACE_COLUMNS)
+    _report(table, tally)
+    if "label" not in table:
+        kinds = [name for name in table.positions if name not in _PLACE_COLUMNS]
+        counts = rows.select(number(kind).alias(kind) for kind in kinds)
+        if not any(column.count() for column in counts):
+            raise WrongKind(f"{table.source} says nothing about its places. Add a column named 'label'.")
+        most = pl.max_horizontal(pl.all())
+        main = pl.coalesce(
+            pl.when((pl.nth(at) == most) & (most > 0)).then(pl.lit(kind)) for at, kind in enumerate(kinds)
+        )
+        rows = rows.with_columns(label=counts.select(main).to_series())
+    return rows.select(PLACES.names()).drop_nulls().unique("place", keep="first", maintain_order=True)
+
+
+def read_queries(
+    source: Any, *, encoding: str | None = None, timezone: str | None = None, date_order: str | None = None
+) -> pl.DataFrame:
+    """`user, time, utc_offset, place`, a row for each query, in order. What a query leaves out is null."""
+    columns = {"user": aliases.USER, **TIME_COLUMNS, "place": aliases.PLACE}
+    table = find_table(open_source(source, encoding), columns)
+    if "time" not in table:
+        table = find_table(table.source, columns, ["user"])
+    tally = Tally()
+    rows = _rows(table, tally, ["user", "time", "place"])
+    if tally.unreadable:
+        raise ApphabitError(f"{table.source} has broken rows; {tally.describe(*UNREADABLE)}. Mend them.")
+    if "time" not in table:
+        return rows.select(
+            "user", pl.col("time").cast(pl.Datetime("us")), pl.lit(None, pl.Int32).alias("utc_offset"), "place"
+        )
+    times = Moments(table, timezone, date_order).read(rows)
+    if len(unread := rows.filter(times["time"].is_null() & rows["time"].is_not_null())):
+        raise ApphabitError(
+            f"{table.source} line {unread[LINE][0]} has the time {unread['time'][0]!r}, which cannot be read. "
+            "Write it as 2025-03-02 08:15."
+        )
+    return rows.select("user", *times, "place")

@@ -1,0 +1,84 @@
+"""The account of a reading: rows read = rows kept + rows dropped, by reason."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+# Where a row came from: its line, plus its file's number times `LINES_PER_FILE` once it has joined a log.
+LINE = "#line"
+LINES_PER_FILE = 1 << 40
+_EXAMPLES = 3
+
+BLANK = "blank row"
+FOOTER = "footer"
+HEADER = "repeated header"
+RAGGED = "cells do not fit the header"
+NO_TIME = "unreadable time"
+NO_APP = "no app"
+NO_USER = "no user"
+UNREADABLE = (RAGGED, NO_TIME, NO_APP, NO_USER)
+OTHER_EVENT = "not a launch event"
+WRONG_CLOCK = "wrong clock"
+
+
+@dataclass
+class Tally:
+    """What became of the rows. `files` and `steps` are in order, and `examples` holds values of `LINE`."""
+
+    read: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    examples: dict[str, list[int]] = field(default_factory=dict)
+    files: list[dict[str, Any]] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    steps: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def kept(self) -> int:
+        """The rows that became launches."""
+        return self.read - sum(self.dropped.values())
+
+    @property
+    def unreadable(self) -> int:
+        """The rows that were dropped for being broken."""
+        return sum(self.dropped.get(reason, 0) for reason in UNREADABLE)
+
+    def drop(self, rows: pl.DataFrame, condition: pl.Expr | pl.Series, reason: str) -> pl.DataFrame:
+        """The rows without those that meet the condition, which are counted."""
+        mask = rows.select(condition).to_series() if isinstance(condition, pl.Expr) else condition
+        if not mask.any():
+            return rows
+        mask = mask.fill_null(False)
+        lines = rows[LINE].filter(mask).bottom_k(_EXAMPLES).to_list() if LINE in rows else []
+        self.count(reason, int(mask.sum()), lines)
+        return rows.filter(~mask)
+
+    def count(self, reason: str, rows: int, lines: list[int]) -> None:
+        """Count rows that are dropped."""
+        if rows:
+            self.dropped[reason] = self.dropped.get(reason, 0) + rows
+            self.examples[reason] = sorted([*self.examples.get(reason, []), *lines])[:_EXAMPLES]
+
+    def add_file(self, name: str, format: str, part: "Tally") -> None:
+        """Take in the account of one file."""
+        first = len(self.files) * LINES_PER_FILE
+        self.files.append({"file": name, "format": format, "rows": part.read})
+        self.read += part.read
+        for reason, rows in part.dropped.items():
+            self.count(reason, rows, [first + line for line in part.examples[reason]])
+
+    def lines(self, reason: str) -> list[tuple[str, int]]:
+        """The file and line of the first rows dropped for a reason."""
+        places = (divmod(line, LINES_PER_FILE) for line in self.examples[reason])
+        return [(self.files[file]["file"] if self.files else "", line) for file, line in places]
+
+    def describe(self, *reasons: str) -> str:
+        """Counts and first lines for some reasons, to quote in a message."""
+        parts = []
+        for reason in reasons:
+            if reason in self.dropped:
+                first = "".join(
+                    f" (first at {file and file + ' '}line {line})" for file, line in self.lines(reason)[:1]
+                )
+                parts.append(f"{reason}: {self.dropped[reason]:,}{first}")
+        return "; ".join(parts)
