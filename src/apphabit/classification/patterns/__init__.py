@@ -1,7 +1,6 @@
 """Frequent context patterns (Zhu et al., section 4.2), mined from each person's log."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from math import comb
 
@@ -9,9 +8,12 @@ import numpy as np
 import polars as pl
 
 from apphabit.classification.patterns.growth import FOUND, NONE, Records, Thresholds, grow
+from apphabit.classification.pattern_settings import PatternSettings
 from apphabit.errors import ApphabitError
 from apphabit.logs.contexts import Contexts
 from apphabit.progress import note, progress
+
+__all__ = ["PATTERNS", "PatternSettings", "mine"]
 
 PATTERNS = pl.Schema(
     {
@@ -31,25 +33,7 @@ _MOST_PATTERNS = 20_000_000
 _ROUNDING = 1 - 1e-14
 
 
-@dataclass(frozen=True)
-class PatternSettings:
-    """When a context is a pattern of an app for a person."""
-
-    support: int = 2
-    confidence: float = 0.5
-    max_length: int | None = None  # features in a context; by default any number of up to eight features
-    shortest: bool = False  # leave out a context that contains a shorter pattern of the same person and app
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.support < 2**63:
-            raise ApphabitError(f"The support is {self.support}. Give a number of records, 1 or more.")
-        if not 0 <= self.confidence <= 1:
-            raise ApphabitError(f"The confidence is {self.confidence}. Give a share from 0 to 1.")
-        if self.max_length is not None and self.max_length < 1:
-            raise ApphabitError(f"The greatest length is {self.max_length}. Give 1 or more.")
-
-
-def mine(contexts: Contexts, settings: PatternSettings = PatternSettings()) -> pl.DataFrame:  # noqa: B008
+def mine(contexts: Contexts, settings: PatternSettings = PatternSettings()) -> pl.DataFrame:
     """Each context that is a pattern of an app for anyone, the best supported first.
 
     `users` counts the people for whom it is one. `support` and `confidence` pool their records.

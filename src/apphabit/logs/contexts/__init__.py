@@ -1,5 +1,21 @@
 """Contexts: what was true, as feature-value pairs, each time an app was used."""
 
-from apphabit.logs.contexts.records import Contexts, from_log
+from typing import Any
 
-__all__ = ["Contexts", "from_log"]
+from apphabit.logs.contexts.records import Contexts, from_log
+from apphabit.logs.contexts.tables import context_tables, from_tables
+from apphabit.logs.reading import _settings, read
+from apphabit.logs.table import Log
+
+__all__ = ["Contexts", "read_contexts"]
+
+
+def read_contexts(source: Any, **reading: Any) -> Contexts:
+    """The context records of launches or of a context table. The options are those of `read`."""
+    if isinstance(source, Contexts):
+        return source
+    if not isinstance(source, Log):
+        settings = _settings(**reading)
+        if tables := context_tables(source, settings):
+            return from_tables(tables, settings)
+    return from_log(read(source, **reading))

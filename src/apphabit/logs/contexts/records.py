@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from apphabit.logs.contexts.features import TIME_FEATURES, semantic_places
-from apphabit.logs.table import Log
+from apphabit.logs.table import LAUNCHES, Log
 
 RECORD = pl.Schema({"user": pl.String(), "app": pl.String(), "count": pl.Int64()})
 
@@ -49,11 +49,9 @@ class Contexts:
 
 def from_log(log: Log) -> Contexts:
     """One record a launch, with the features of its time and, if known, of its place."""
-    labels = log.places.drop_nulls().unique("place", keep="first", maintain_order=True)
-    labels = labels.select("place", place_label=as_feature(labels["label"]))
-    schema = _records(pl.DataFrame(schema=log.partitions[0].collect_schema()), labels).schema
+    schema = _records(LAUNCHES.to_frame(eager=False), log.places).schema
     # Homes and workplaces are found from a person's whole log, so no filter may pass below this step.
-    partitions = [pl.defer(partial(_records, partition, labels), schema=schema) for partition in log.partitions]
+    partitions = [pl.defer(partial(_records, partition, log.places), schema=schema) for partition in log.partitions]
     return Contexts(partitions, tuple(name for name in schema if name not in RECORD))
 
 
@@ -62,12 +60,16 @@ def as_feature(values: pl.Series) -> pl.Series:
     return values.cast(pl.Enum(values.drop_nulls().unique().sort()))
 
 
-def _records(partition: pl.LazyFrame | pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    launches = partition.lazy().select("user", "time", "utc_offset", "app", "place").collect()
-    records = launches.select(
-        "user", "app", count=pl.lit(1, pl.Int64), **TIME_FEATURES, place=semantic_places(launches)
-    )
+def place_labels(rows: pl.DataFrame, places: pl.DataFrame) -> dict[str, pl.Series]:
+    """The feature `place_label`, if any place has a label."""
+    labels = places.drop_nulls().unique("place", keep="first", maintain_order=True)
     if labels.is_empty():
-        return records
-    labelled = launches.select("place").join(labels, on="place", how="left", maintain_order="left")
-    return records.with_columns(labelled["place_label"])
+        return {}
+    labels = labels.with_columns(as_feature(labels["label"]))
+    return {"place_label": rows.select("place").join(labels, on="place", how="left", maintain_order="left")["label"]}
+
+
+def _records(partition: pl.LazyFrame, places: pl.DataFrame) -> pl.DataFrame:
+    launches = partition.select("user", "time", "utc_offset", "app", "place").collect()
+    features = {**TIME_FEATURES, "place": semantic_places(launches), **place_labels(launches, places)}
+    return launches.select("user", "app", count=pl.lit(1, pl.Int64), **features)

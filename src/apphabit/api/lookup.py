@@ -1,0 +1,88 @@
+"""Fetching snippets about apps from the web."""
+
+from collections import Counter
+from typing import Any
+
+import polars as pl
+
+from apphabit.errors import ApphabitError
+from apphabit.knowledge.catalogue import catalogue, entries
+from apphabit.knowledge.sources.cache import default_path
+from apphabit.knowledge.sources.fetching import fetch
+from apphabit.knowledge.sources.settings import LookupSettings
+from apphabit.knowledge.sources.source import Answer
+from apphabit.logs.table import Log
+from apphabit.logs.tables import read_apps
+from apphabit.progress import note
+from apphabit.storage import AnyPath
+
+FOUND, NOT_FOUND, FAILED = "found", "not found", "failed"
+_FACTS = ("name", "snippet", "description", "category")
+
+
+class IncompleteLookup(ApphabitError):
+    """Some apps got no answer. `table` holds every app, and those have the status `failed`."""
+
+    def __init__(self, message: str, table: pl.DataFrame) -> None:
+        super().__init__(message)
+        self.table = table
+
+
+def lookup(
+    apps: Any,
+    source: str,
+    *,
+    cache: AnyPath | None = None,
+    refresh: bool = False,
+    encoding: str | None = None,
+    **settings: Any,
+) -> pl.DataFrame:
+    """Ask a web service about apps, and return them with a row for each snippet, ready for `classify`.
+
+    `apps` is a list of ids or names, a table of apps, its path, or a log. Only ids and names are sent.
+    The other options are the fields of `LookupSettings`.
+    """
+    chosen = LookupSettings(**settings)
+    given = read_apps(_as_table(apps), encoding=encoding)
+    named = given.group_by("app", maintain_order=True).agg(pl.col("name").drop_nulls().first())
+    known = named.with_columns(pl.col("name").fill_null(catalogue()["name"].gather(entries(named))))
+    answers, problem = fetch(dict(known.rows()), source, chosen, cache or default_path(), refresh)
+    table = _table(given, answers)
+    counts = Counter(_status(answers.get(app)) for app in named["app"])
+    note(f"Apps found: {counts[FOUND]:,}. Not found: {counts[NOT_FOUND]:,}.")
+    if problem:
+        raise IncompleteLookup(
+            f"{problem} {counts[FAILED]:,} of {len(named):,} apps have no answer yet; the next run asks only for those.",
+            table,
+        )
+    return table
+
+
+def _as_table(apps: Any) -> Any:
+    if isinstance(apps, Log):
+        return apps.scan().select("app").unique().sort("app").collect().join(apps.apps, on="app", how="left")
+    return (
+        pl.DataFrame({"app": pl.Series(list(apps), dtype=pl.String)}) if isinstance(apps, list | tuple | set) else apps
+    )
+
+
+def _status(answer: Answer | None) -> str:
+    return FAILED if answer is None else FOUND if answer.snippets else NOT_FOUND
+
+
+def _table(given: pl.DataFrame, answers: dict[str, Answer]) -> pl.DataFrame:
+    """An app's values lie side by side, so that none is lost and no row is needed for each combination."""
+    rows = []
+    facts = given.group_by("app", maintain_order=True).agg(pl.col(_FACTS).drop_nulls().unique(maintain_order=True))
+    for app, names, snippets, descriptions, categories in facts.rows():
+        answer = answers.get(app, Answer())
+        snippets = list(dict.fromkeys([*snippets, *answer.snippets]))
+        for row in range(max(1, *map(len, (names, snippets, descriptions, categories)))):
+            name, category = _at(names, row) or _at(names, 0) or answer.name, _at(categories, row) or _at(categories, 0)
+            rows.append((app, name, _at(snippets, row), _at(descriptions, row), category, _status(answers.get(app))))
+    table = pl.DataFrame(rows, schema=dict.fromkeys(("app", *_FACTS, "status"), pl.String), orient="row")
+    return table.drop(name for name in ("description", "category") if not given[name].count())
+
+
+def _at(values: list[str], row: int) -> str | None:
+    return values[row] if row < len(values) else None
