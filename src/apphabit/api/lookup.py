@@ -52,7 +52,7 @@ def lookup(
     note(f"Apps found: {counts[FOUND]:,}. Not found: {counts[NOT_FOUND]:,}.")
     if problem:
         raise IncompleteLookup(
-            f"{problem} {counts[FAILED]:,} of {len(named):,} apps have no answer yet; the next run asks only for those.",
+            f"{problem} {counts[FAILED]:,} of {len(named):,} apps have no answer yet; a new run asks only for those.",
             table,
         )
     return table

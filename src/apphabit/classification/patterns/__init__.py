@@ -7,8 +7,8 @@ from math import comb
 import numpy as np
 import polars as pl
 
-from apphabit.classification.patterns.growth import FOUND, NONE, Records, Thresholds, grow
 from apphabit.classification.pattern_settings import PatternSettings
+from apphabit.classification.patterns.growth import FOUND, NONE, Records, Thresholds, grow
 from apphabit.errors import ApphabitError
 from apphabit.logs.contexts import Contexts
 from apphabit.progress import note, progress
@@ -33,12 +33,12 @@ _MOST_PATTERNS = 20_000_000
 _ROUNDING = 1 - 1e-14
 
 
-def mine(contexts: Contexts, settings: PatternSettings = PatternSettings()) -> pl.DataFrame:
+def mine(contexts: Contexts, settings: PatternSettings | None = None) -> pl.DataFrame:
     """Each context that is a pattern of an app for anyone, the best supported first.
 
     `users` counts the people for whom it is one. `support` and `confidence` pool their records.
     """
-    features = list(contexts.features)
+    settings, features = settings or PatternSettings(), list(contexts.features)
     length = _length(len(features), settings.max_length)
     thresholds = Thresholds(int(settings.support), settings.confidence * _ROUNDING, length)
     pooled: list[pl.DataFrame] = []

@@ -73,7 +73,8 @@ class Client:
             wait=self._backoff,
             reraise=True,
         )
-        return retrying(self._attempt, url.copy_merge_params(parameters), parse)
+        parsed: Parsed = retrying(self._attempt, url.copy_merge_params(parameters), parse)
+        return parsed
 
     def _backoff(self, state: RetryCallState) -> float:
         return min(self._pause * 2.0**state.attempt_number, _LONGEST_WAIT)

@@ -69,11 +69,13 @@ def semantic_places(records: pl.DataFrame) -> pl.Series:
 def _anchors(located: pl.DataFrame) -> pl.DataFrame:
     """Each person's homes and workplaces. Hours are counted, not records, which come in bursts."""
     hours = located.select("person", "place", pl.col("time").dt.truncate("1h")).unique()
-    in_office_hours = ~_WEEKEND & _HOUR.is_between(8, 18)
+    # The hours of the commute, in between, speak for neither.
+    in_office_hours = ~_WEEKEND & _HOUR.is_between(9, 16)
+    in_private_hours = _WEEKEND | ~_HOUR.is_between(8, 18)
     office, private = pl.col("office"), pl.col("private")
     regular = pl.col("days") >= _LEAST_DAYS
     places = hours.group_by("person", "place").agg(
-        office=in_office_hours.sum(), private=(~in_office_hours).sum(), days=pl.col("time").dt.date().n_unique()
+        office=in_office_hours.sum(), private=in_private_hours.sum(), days=pl.col("time").dt.date().n_unique()
     )
     home = regular & (private > 0) & (private >= _NEIGHBOUR * private.max().over("person"))
     working = office * (regular & ~pl.col("home") & (office >= _WORK_PURITY * (office + private)))

@@ -71,5 +71,5 @@ def place_labels(rows: pl.DataFrame, places: pl.DataFrame) -> dict[str, pl.Serie
 
 def _records(partition: pl.LazyFrame, places: pl.DataFrame) -> pl.DataFrame:
     launches = partition.select("user", "time", "utc_offset", "app", "place").collect()
-    features = {**TIME_FEATURES, "place": semantic_places(launches), **place_labels(launches, places)}
-    return launches.select("user", "app", count=pl.lit(1, pl.Int64), **features)
+    of_place = {"place": semantic_places(launches), **place_labels(launches, places)}
+    return launches.select("user", "app", count=pl.lit(1, pl.Int64), **TIME_FEATURES, **of_place)

@@ -59,7 +59,7 @@ def context_tables(source: Any, settings: Reading) -> list[Table]:
 
 
 def _find(source: Source, settings: Reading) -> Table:
-    roles = {role: (name,) for role, name in settings.columns.items()}
+    roles: dict[str, tuple[str, ...]] = {role: (name,) for role, name in settings.columns.items()}
     roles |= {role: names for role, names in _ROLES.items() if role not in roles}
     table = find_table(source, roles, [*settings.columns, "app"])
     positions, first = dict(table.positions), next(table.batches(Tally()), pl.DataFrame())
@@ -71,9 +71,9 @@ def _find(source: Source, settings: Reading) -> Table:
     if "time" not in positions and "date" in positions:
         positions["time"] = positions.pop("date")
     for at, name in enumerate(map(str.strip, table.header.names)):
-        if name and at not in positions.values() and aliases.plain(name) not in _NO_FEATURES:
-            if positions.setdefault(_OWN + name.lower(), at) != at:
-                raise ApphabitError(f"{source} has two columns named {name!r}. Rename or remove one.")
+        is_feature = name and at not in positions.values() and aliases.plain(name) not in _NO_FEATURES
+        if is_feature and positions.setdefault(_OWN + name.lower(), at) != at:
+            raise ApphabitError(f"{source} has two columns named {name!r}. Rename or remove one.")
     return replace(table, positions=positions)
 
 

@@ -10,7 +10,7 @@ from apphabit.logs.simulation.day import Scene
 from apphabit.logs.table import APPS
 
 _FAVOURED = 3.0  # how much more an app is used in its own scenes
-_ASTRAY = 0.01  # how much a bound app is used outside them
+_ASTRAY = 0.02  # the `use` of a bound app outside them
 
 
 @cache
@@ -52,4 +52,4 @@ class Apps:
         self.leads_to[: self.known] = [self.numbers.get(app, -1) for app in known["leads_to"]]
         own = np.array([[scene.name.lower() in scenes for scenes in known["scenes"].to_list()] for scene in Scene])
         bound = known["bound"].to_numpy()
-        self.affinity = np.where(bound, np.where(own, 1, _ASTRAY), np.where(own, _FAVOURED, 1))[:, models]
+        self.affinity = np.where(bound, np.where(own, 1, _ASTRAY / self.use), np.where(own, _FAVOURED, 1))[:, models]

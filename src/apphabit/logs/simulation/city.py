@@ -170,4 +170,4 @@ def user_names(numbers: Integers) -> pl.Series:
 def _split(total: int, weights: Floats) -> Integers:
     """Whole parts of at least one, in proportion to the weights."""
     ends = np.rint(weights.cumsum() / weights.sum() * (total - len(weights))).astype(np.int64)
-    return np.diff(ends, prepend=0) + 1
+    return np.diff(ends + np.arange(1, len(ends) + 1), prepend=0)

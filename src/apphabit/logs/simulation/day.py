@@ -36,10 +36,27 @@ KINDS = {
 }
 
 # Hours after getting up, and the scene that starts then. None is the day's outing.
-_WORKDAY = {0: Scene.MORNING, 1: Scene.COMMUTE, 1.75: Scene.WORK, 5: Scene.LUNCH, 5.75: Scene.WORK}
-_WORKDAY_END = {10: Scene.COMMUTE, 10.75: None, 12: Scene.EVENING, 15: Scene.BEDTIME}
-_DAY_OFF = {0: Scene.MORNING, 1.5: Scene.HOME, 3: Scene.SHOPS, 4: Scene.HOME, 6: Scene.PARK, 8: Scene.HOME}
-_DAY_OFF_END = {11: Scene.EVENING, 14: Scene.BEDTIME}
+_WORKDAY = {
+    0: Scene.MORNING,
+    1: Scene.COMMUTE,
+    1.75: Scene.WORK,
+    5: Scene.LUNCH,
+    5.75: Scene.WORK,
+    10: Scene.COMMUTE,
+    10.75: None,
+    12: Scene.EVENING,
+    15: Scene.BEDTIME,
+}
+_DAY_OFF: dict[float, Scene | None] = {
+    0: Scene.MORNING,
+    1.5: Scene.HOME,
+    3: Scene.SHOPS,
+    4: Scene.HOME,
+    6: Scene.PARK,
+    8: Scene.HOME,
+    11: Scene.EVENING,
+    14: Scene.BEDTIME,
+}
 _QUARTERS = 24 * 4
 # The relative number of sessions in each hour after getting up.
 _BUSY = np.array([8, 10, 7, 6, 7, 10, 7, 6, 6, 7, 10, 9, 10, 11, 10, 7, 2.5, 0.7, 0.2, 0.1, 0.05, 0.05, 0.05, 0.05])
@@ -50,7 +67,7 @@ def _timetable(plan: dict[float, Scene | None]) -> Integers:
     return np.array([-1 if scene is None else scene for scene in plan.values()])[starts]
 
 
-_TIMETABLES = np.stack([_timetable({**_DAY_OFF, **_DAY_OFF_END}), _timetable({**_WORKDAY, **_WORKDAY_END})])
+_TIMETABLES = np.stack([_timetable(_DAY_OFF), _timetable(_WORKDAY)])
 
 
 def hours_awake(count: int, random: np.random.Generator) -> Floats:

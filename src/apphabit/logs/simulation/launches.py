@@ -120,4 +120,6 @@ def _time(
     start = ((visits.start[session] + before - before[first][session]) * 1000).astype(np.int64)
     # Launches that rounding put in one millisecond are nudged apart.
     shift = visits.person[session] * (city.days + 1) * 86_400_000 - np.arange(len(app))
-    return np.maximum.accumulate(start + shift) - shift, np.maximum(np.floor(seconds * 1000) - 1, 1) / 1000
+    start = np.maximum.accumulate(start + shift) - shift
+    gap = np.where(np.diff(visits.person[session], append=-1) == 0, np.roll(start, -1) - start, np.inf)
+    return start, np.clip(np.floor(seconds * 1000), 1, gap) / 1000
