@@ -1,0 +1,152 @@
+"""The routes. Suggestions are made on the event loop, writes on one thread, and categories in a worker process."""
+
+import sqlite3
+from collections.abc import Collection
+from importlib.metadata import version
+from typing import Any, cast
+
+from anyio import CapacityLimiter, to_process, to_thread
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.requests import ClientDisconnect
+
+from apphabit.errors import ApphabitError
+from apphabit.progress import warn
+from apphabit.service import schemas, suggestions
+from apphabit.service.classifier import classify_apps
+from apphabit.service.guard import DOCS_FILES, Guard, problem
+from apphabit.service.metrics import Metrics
+from apphabit.service.people import FUTURE, OUTCOMES, TOO_OLD, People
+from apphabit.service.settings import MAX_BODY_BYTES, ServeSettings
+
+_EVENTS = TypeAdapter[list[schemas.Event]](schemas.Events)
+_APPS = TypeAdapter(schemas.Apps)
+_AN_EVENT = {"user": "ana", "app": "com.Slack", "time": "2025-03-14T08:30:00+01:00", "place": "office"}
+_USER = {"name": "user", "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
+_REFUSED: dict[int | str, dict[str, Any]] = {"4XX": {"model": schemas.Problem, "description": "Refused."}}
+_WRITING = {**_REFUSED, 503: {"model": schemas.Problem, "description": "Not done: the disk is full or busy."}}
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.+)"
+
+
+register_url_convertor("any_text", _AnyText())
+
+
+def _json(content: object) -> Response:
+    return Response(to_json(content), media_type="application/json")
+
+
+async def _body(request: Request) -> bytes:
+    # A page of another site cannot send this type without asking first.
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise HTTPException(415, "Send JSON, with the header 'Content-Type: application/json'.")
+    body, announced = bytearray(), int(request.headers.get("content-length", 0))
+    if announced <= MAX_BODY_BYTES:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                break
+        else:
+            return bytes(body)
+    raise HTTPException(413, f"A body may hold up to {MAX_BODY_BYTES:,} bytes. Send it in parts.")
+
+
+def _add_routes(app: APIRouter, people: People, settings: ServeSettings, metrics: Metrics) -> None:
+    one_writer, one_classifier = CapacityLimiter(1), CapacityLimiter(1)
+
+    @app.get(
+        "/v1/users/{user:any_text}/next",
+        response_model=schemas.Suggestions,
+        responses=_REFUSED,
+        openapi_extra={"parameters": [_USER, *suggestions.PARAMETERS]},
+    )
+    async def next_apps(request: Request) -> Response:
+        """The apps that a person is likeliest to open next. Someone new gets the model's popular apps."""
+        user = request.path_params["user"].strip()
+        answer = suggestions.suggest(people.model, user, request.scope["query_string"].decode(errors="replace"))
+        if answer["launches"]:
+            metrics.suggested(user, [each["app"] for each in answer["suggestions"]])
+        return _json(answer)
+
+    @app.get("/healthz", response_model=dict[str, str], openapi_extra={"security": []})
+    async def health() -> Response:
+        """Answers once the service is ready."""
+        return _json({"status": "ok"})
+
+    @app.post("/v1/events", responses=_WRITING, openapi_extra=schemas.described(_EVENTS, [_AN_EVENT]))
+    async def add_events(request: Request) -> schemas.Receipt:
+        """Learn from launches, in any order. The reply comes once they are on disk, and a retry does no harm."""
+        body = await _body(request)
+        done = await to_thread.run_sync(lambda: people.ingest(schemas.parse(_EVENTS, body)), limiter=one_writer)
+        metrics.launched(done.next_apps)
+        counts = {outcome: done.outcomes.count(outcome) for outcome in OUTCOMES}
+        for outcome, count in counts.items():
+            metrics.events.labels(outcome).inc(count)
+        refused = [position for position, outcome in enumerate(done.outcomes) if outcome in (TOO_OLD, FUTURE)]
+        return cast(schemas.Receipt, {**counts, "refused": refused})
+
+    @app.delete("/v1/users/{user:any_text}", status_code=204, responses=_WRITING, openapi_extra={"parameters": [_USER]})
+    async def erase_person(request: Request) -> None:
+        """Erase a person from memory and from the data folder. The model file cannot bring them back."""
+        user = request.path_params["user"].strip()
+        try:
+            if not await to_thread.run_sync(people.erase, user, limiter=one_writer):
+                raise HTTPException(404, "Nobody has this id, so nothing was erased. Check the spelling.")
+        finally:
+            metrics.forget(user)
+
+    @app.post("/v1/classify", responses=_REFUSED, openapi_extra=schemas.described(_APPS, {"apps": ["com.Slack"]}))
+    async def classify(request: Request) -> list[schemas.Classified]:
+        """The category of each distinct app, in the order given."""
+        asked = schemas.parse(_APPS, await _body(request))
+        return await to_process.run_sync(classify_apps, settings.classifier, asked, limiter=one_classifier)
+
+    @app.get("/metrics", response_class=Response)
+    async def prometheus_metrics() -> Response:
+        """Counts, times and the live hit rate."""
+        return Response(metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _mistake(request: Request, error: Exception) -> Response:
+    return problem(422, str(error))
+
+
+async def _left(request: Request, error: Exception) -> Response:
+    return problem(400, "The body was cut off.")
+
+
+async def _not_written(request: Request, error: Exception) -> Response:
+    detail = f"The database cannot be written: {error}. Send this again once that is put right."
+    warn(detail)
+    return problem(503, detail)
+
+
+def create_app(people: People, settings: ServeSettings, hosts: Collection[str]) -> FastAPI:
+    """The ASGI application. It accepts the Host names in `hosts`, or any if there are none."""
+    app = FastAPIOffline(
+        title="apphabit",
+        version=version("apphabit"),
+        summary="Which app will this person open next, and what kind of app is this?",
+        redoc_url=None,
+        static_url=DOCS_FILES,
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        # Traces would carry URLs, and so people's ids, to whatever collector the environment names.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={ApphabitError: _mistake, ClientDisconnect: _left, sqlite3.OperationalError: _not_written},
+    )
+    metrics = Metrics(lambda: len(people.model.states))
+    _add_routes(app.router, people, settings, metrics)
+    app.add_middleware(Guard, hosts=hosts, token=settings.token, metrics=metrics)
+    if settings.token:
+        described = app.openapi()
+        described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        described["security"] = [{"token": []}]
+    return app

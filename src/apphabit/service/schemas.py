@@ -1,0 +1,164 @@
+"""What requests and replies hold. The same types check the input and describe it in OpenAPI."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, NotRequired, TypeVar
+
+from fastapi import HTTPException
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    with_config,
+)
+from typing_extensions import TypedDict
+
+from apphabit.prediction.settings import MAX_K
+from apphabit.service.settings import MAX_APPS, MAX_EVENTS, MAX_ID_CHARACTERS, MAX_TEXT_CHARACTERS
+
+Parsed = TypeVar("Parsed")
+# Python alone would also read a bare date, or some epoch numbers, as a time.
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?", re.ASCII)
+# A misspelt field would otherwise be dropped in silence. Numbers are ids too, as they are in a file.
+_checked = with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True))
+
+
+def read_time(text: object) -> datetime:
+    """A date and a time of day in ISO 8601."""
+    if isinstance(text, str) and _ISO_TIME.fullmatch(text := text.strip().upper()):
+        return datetime.fromisoformat(text)
+    raise ValueError("write the local time with its offset, as 2025-03-14T08:30:00+01:00")
+
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_CHARACTERS)]
+Place = Annotated[str, StringConstraints(max_length=MAX_ID_CHARACTERS)]
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT_CHARACTERS)]
+Time = Annotated[datetime, PlainValidator(read_time), WithJsonSchema({"type": "string", "format": "date-time"})]
+
+
+@_checked
+class Event(TypedDict):
+    """A person brought an app to the foreground. The offset in `time` gives their local time."""
+
+    user: Id
+    app: Id
+    time: Time
+    place: NotRequired[Place | None]
+
+
+@_checked
+class App(TypedDict):
+    """An app's id or name, with anything else that is known of it."""
+
+    app: Id
+    name: NotRequired[Text | None]
+    description: NotRequired[Text | None]
+
+
+def _as_app(given: object) -> object:
+    return {"app": given} if isinstance(given, str) else given
+
+
+@_checked
+class Apps(TypedDict):
+    """Apps to classify, and how many categories to list in `top`."""
+
+    apps: Annotated[
+        list[Annotated[App, BeforeValidator(_as_app, json_schema_input_type=App | Id)]],
+        Field(max_length=MAX_APPS, fail_fast=True),
+    ]
+    k: NotRequired[Annotated[int, Field(ge=1, le=MAX_K)]]
+
+
+Events = Annotated[list[Event], Field(max_length=MAX_EVENTS, fail_fast=True)]
+
+
+class Receipt(TypedDict):
+    """What became of a batch. Each event is counted once; `refused` gives the positions of the old and future ones."""
+
+    accepted: int
+    duplicate: int
+    conflict: int
+    noise: int
+    too_old: int
+    future: int
+    refused: list[int]
+
+
+class Suggestion(TypedDict):
+    """An app, the probability that it is the next one, and why."""
+
+    app: str
+    probability: float
+    reason: str
+
+
+class Suggestions(TypedDict):
+    """The likeliest next apps, best first. `launches` counts the person's launches so far."""
+
+    user: str
+    at: str
+    at_basis: str
+    place: str | None
+    launches: int
+    suggestions: list[Suggestion]
+
+
+class Guess(TypedDict):
+    """A category and its probability."""
+
+    category: str
+    confidence: float
+
+
+class Classified(Guess):
+    """An app's best category. `review` marks a doubtful one."""
+
+    app: str
+    name: str | None
+    group: str | None
+    review: bool
+    evidence: str | None
+    top: list[Guess]
+
+
+class Problem(TypedDict):
+    """The cause of a refusal, and its fix."""
+
+    detail: str
+
+
+def parse(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
+    """Check a JSON body, or refuse it by naming its first fault."""
+    try:
+        return adapter.validate_json(body)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+    if fault["type"] == "too_long":
+        raise HTTPException(413, f"A batch may hold up to {fault['ctx']['max_length']:,} items. Send it in parts.")
+    where = ", ".join(f"item {step} (from 0)" if isinstance(step, int) else f"field {step!r}" for step in fault["loc"])
+    cause = fault["msg"].removeprefix("Value error, ")
+    raise HTTPException(422, f"Fault in {where or 'the body'}: {cause}. Nothing was stored.")
+
+
+def described(adapter: TypeAdapter[Any], example: object) -> dict[str, Any]:
+    """The OpenAPI entry of a body that `parse` reads."""
+    schema = adapter.json_schema()
+    definitions = schema.pop("$defs")
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(definitions[node["$ref"].rpartition("/")[2]])
+        return {key: inlined(value) for key, value in node.items()}
+
+    content = {"application/json": {"schema": inlined(schema), "example": example}}
+    return {"requestBody": {"required": True, "content": content}}
