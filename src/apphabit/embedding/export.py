@@ -4,14 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
-from apphabit.embedding.space import Role, Space
+from apphabit.embedding.settings import Role
+from apphabit.embedding.space import Space
 from apphabit.errors import ApphabitError
 from apphabit.storage import AnyPath, replacing
 
 _WORD2VEC = (".txt", ".vec", ".w2v")
 
 
-def check_format(path: AnyPath) -> None:
+def check_output(path: AnyPath) -> None:
     """Refuse a file name that stands for no format."""
     if Path(path).suffix.lower() not in (".parquet", *_WORD2VEC):
         raise ApphabitError(f"Cannot tell the format of {path}. End it in .parquet, or in .txt for word2vec's text.")
@@ -19,7 +20,7 @@ def check_format(path: AnyPath) -> None:
 
 def write_vectors(space: Space, path: AnyPath, role: Role = "common") -> None:
     """Write Parquet with `kind, name, label, vector`, or word2vec's text format with words such as `app:NAME`."""
-    check_format(path)
+    check_output(path)
     table = space.table(role)
     with replacing(path) as scratch:
         if Path(path).suffix.lower() not in _WORD2VEC:

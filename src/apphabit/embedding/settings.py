@@ -1,6 +1,7 @@
 """How the graphs are built and embedded."""
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Literal
 
 from apphabit.errors import ApphabitError
@@ -8,19 +9,22 @@ from apphabit.errors import ApphabitError
 # The kinds of node. Each graph joins apps to one kind, and is named after it.
 Kind = Literal["app", "place", "time", "category"]
 KINDS: tuple[Kind, ...] = ("app", "place", "time", "category")
+# Which of a node's vectors is meant: see `Space`.
+Role = Literal["common", "given", "emitted"]
+ROLES: tuple[Role, ...] = ("common", "given", "emitted")
 MINUTES_A_DAY = 24 * 60
+NEAREST = 10
 
-_RANGES = {
-    "dim": (1, 1024),
-    "samples": (1, 10**13),
-    "negatives": (1, 100),
-    "neighbour_noise": (0, 1),
-    "threads": (1, 1024),
-    "seed": (0, 2**64 - 1),
-    "slot_minutes": (1, MINUTES_A_DAY),
-    "rate": (1e-6, 0.5),
-    "window_minutes": (0, 366 * MINUTES_A_DAY),
-}
+
+def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
+    """Refuse a setting that is no number within its range. None stands for a default that is worked out later."""
+    for name, (least, most) in ranges.items():
+        value, declared = getattr(settings, name), type(settings).__annotations__[name]
+        whole = declared in (int, int | None)
+        if value is None and declared == int | None:
+            continue
+        if not isinstance(value, Integral if whole else Real) or not least <= float(value) <= most:
+            raise ApphabitError(f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,17 @@ class EmbeddingSettings:
     """The longest gap between two launches that make an App–App edge."""
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not least <= value <= most:
-                raise ApphabitError(f"{name} is {value}. Give a value from {least:,} to {most:,}.")
+        check_ranges(
+            self,
+            dim=(1, 1024),
+            samples=(1, 10**13),
+            negatives=(1, 100),
+            neighbour_noise=(0, 1),
+            threads=(1, 4096),
+            seed=(0, 2**128),
+            rate=(1e-6, 0.1),
+            slot_minutes=(1, MINUTES_A_DAY),
+            window_minutes=(0, 366 * MINUTES_A_DAY),
+        )
         if not self.graphs or not set(self.graphs) <= set(KINDS):
             raise ApphabitError(f"graphs is {self.graphs}. Choose one or more of {', '.join(KINDS)}.")

@@ -4,19 +4,15 @@ import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from apphabit.embedding.settings import KINDS, Kind
+from apphabit.embedding.settings import KINDS, NEAREST, ROLES, Kind, Role
 from apphabit.errors import ApphabitError
-from apphabit.logs.table import Log
 from apphabit.storage import Stored
 
-Role = Literal["common", "given", "emitted"]
-ROLES: tuple[Role, ...] = ("common", "given", "emitted")
 Vectors = NDArray[np.float32]
 
 _CLOCK = re.compile(r"(\d{1,2})(?:[:.](\d\d))?(?::\d\d)?\s*([ap]m)?")
@@ -45,8 +41,14 @@ class Space:
     labels: dict[Kind, dict[str, str]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{kind} {len(self.names[kind]):,}" for kind in KINDS)
-        return f"<apphabit space of {self.dim} dimensions: {sizes}>"
+        return f"<apphabit space: {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        """The size of the space, in words."""
+        return (
+            f"{self.dim} dimensions; " + ", ".join(f"{len(self.names[kind]):,} {kind}" for kind in KINDS) + " vectors"
+        )
 
     @property
     def dim(self) -> int:
@@ -67,7 +69,7 @@ class Space:
         found = asked.join(known, on="name", how="left", maintain_order="left")
         return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
 
-    def similar(self, kind: Kind, name: str, k: int = 10) -> pl.DataFrame:
+    def similar(self, kind: Kind, name: str, k: int = NEAREST) -> pl.DataFrame:
         """The `k` nearest nodes of each kind by cosine, as `kind, rank, name, label, similarity`.
 
         An app or a place may be named by its label, and a time as HH:MM.
@@ -95,7 +97,7 @@ class Space:
             cause = "Fit it with --apps." if kind == "category" else f"Fit it on a log that has a {kind} column."
             raise ApphabitError(f"This model has no {kind} vectors. {cause}")
         if kind == "time":
-            name = self._slot(name)
+            name = self.slot(_minute_of_day(name))
         if name in names:
             return name
         described = self._described(kind, names).with_columns(leaf=pl.col("name").str.split("/").list.last())
@@ -118,9 +120,9 @@ class Space:
             for kind in KINDS
         )
 
-    def labelled(self, log: Log) -> "Space":
-        """The same space, with the names and labels that a log has for its apps and places."""
-        tables: dict[Kind, pl.DataFrame] = {"app": log.apps.select("app", "name"), "place": log.places}
+    def labelled(self, apps: pl.DataFrame, places: pl.DataFrame) -> "Space":
+        """The same space, with the apps' names and the places' labels of two tables, as a `Log` holds them."""
+        tables: dict[Kind, pl.DataFrame] = {"app": apps.select("app", "name"), "place": places.select("place", "label")}
         labels = {
             kind: dict(table.drop_nulls().filter(pl.col(kind).is_in(self.names[kind].implode())).iter_rows())
             for kind, table in tables.items()
@@ -150,6 +152,10 @@ class Space:
         names = {kind: pl.Series(kind, described["names"][kind], pl.String) for kind in KINDS}
         return cls(names, stored.arrays["space"], described["slot_minutes"], described["labels"])
 
+    def slot(self, minute_of_day: int) -> str:
+        """The name of the time node that holds a minute of the day."""
+        return "{:02}:{:02}".format(*divmod(minute_of_day // self.slot_minutes * self.slot_minutes, 60))
+
     def _span(self, kind: Kind) -> slice:
         start = sum(len(self.names[earlier]) for earlier in KINDS[: KINDS.index(kind)])
         return slice(start, start + len(self.names[kind]))
@@ -158,14 +164,13 @@ class Space:
         label = pl.col("name").replace_strict(self.labels.get(kind, {}), default=None, return_dtype=pl.String)
         return names.to_frame("name").select(pl.repeat(kind, pl.len()).alias("kind"), "name", label=label)
 
-    def _slot(self, clock: str) -> str:
-        """The name of the slot that holds a time of day."""
-        match = _CLOCK.fullmatch(clock.strip().lower())
-        if not match or int(match[1]) > (12 if match[3] else 23) or int(match[2] or 0) > 59:
-            raise ApphabitError(f"{clock!r} is not a time of day. Write it as 08:30 or 20:00.")
-        hour = int(match[1]) % 12 + 12 * (match[3] == "pm") if match[3] else int(match[1])
-        minutes = (hour * 60 + int(match[2] or 0)) // self.slot_minutes * self.slot_minutes
-        return f"{minutes // 60:02}:{minutes % 60:02}"
+
+def _minute_of_day(clock: str) -> int:
+    match = _CLOCK.fullmatch(clock.strip().lower())
+    if not match or int(match[1]) > (12 if match[3] else 23) or int(match[2] or 0) > 59:
+        raise ApphabitError(f"{clock!r} is not a time of day. Write it as 08:30 or 20:00.")
+    hour = int(match[1]) % 12 + 12 * (match[3] == "pm") if match[3] else int(match[1])
+    return hour * 60 + int(match[2] or 0)
 
 
 def _some(names: Iterable[str]) -> str:

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from apphabit.embedding.descent import BATCH, Run, Scratch, aligned_zeros, descend, padded
 from apphabit.embedding.edges import count_edges
 from apphabit.embedding.graphs import Graphs, build_graphs
-from apphabit.embedding.streams import Edges, lay_out
 from apphabit.embedding.settings import EmbeddingSettings
 from apphabit.embedding.space import Space
+from apphabit.embedding.streams import Edges, lay_out
 from apphabit.errors import ApphabitError
 from apphabit.logs.table import Log
 from apphabit.progress import progress
@@ -42,7 +42,7 @@ class _Team(NamedTuple):
 def embed(log: Log, types: pl.DataFrame | None = None, settings: EmbeddingSettings | None = None) -> Space:
     """Embed a log's apps, places and times, and the categories that `types` (`app, category`) gives its apps."""
     settings = settings or EmbeddingSettings()
-    return train(build_graphs(count_edges(log, settings), types, settings), settings).labelled(log)
+    return train(build_graphs(count_edges(log, settings), types, settings), settings).labelled(log.apps, log.places)
 
 
 def default_samples(graphs: Graphs) -> int:

@@ -11,6 +11,10 @@ from apphabit.errors import ApphabitError
 METHODS = {
     "habit": "habit.method:Habit",
     "pretrained": "habit.method:Pretrained",
+    "cap": "cap:Cap",
+    "ge": "ge:GraphEmbedding",
+    "m-ge": "m_ge:ModifiedGraphEmbedding",
+    "prme": "prme:Prme",
     "sta": "rules:MostUsed",
     "mru": "rules:MostRecent",
     "frecency": "rules:Frecency",

@@ -1,0 +1,34 @@
+"""The CAP paper's experiments, with its filters of apps and with app types from the classifier."""
+
+from typing import Any
+
+from apphabit.api.categories import app_types
+from apphabit.api.embed import embedding_settings
+from apphabit.evaluation.study.experiments import run_experiments
+from apphabit.evaluation.study.results import Study
+from apphabit.logs.filters import PAPER_MAX_SPREAD, PAPER_MIN_LAUNCHES, filter_apps
+from apphabit.logs.reading import read
+from apphabit.progress import note, warn
+
+
+def study(
+    log: Any,
+    *,
+    apps: Any = None,
+    min_launches: int | None = PAPER_MIN_LAUNCHES,
+    max_spread: float | None = PAPER_MAX_SPREAD,
+    **settings: Any,
+) -> Study:
+    """Run every experiment on a log's last fifth. `settings` are those of `EmbeddingSettings`.
+
+    As in the paper, rare apps and those used nearly everywhere and always are dropped first. None turns a filter off.
+    """
+    chosen, log = embedding_settings(settings), read(log)
+    filtered = filter_apps(log, min_launches=min_launches, max_spread=max_spread)
+    whole, kept = len(log), len(filtered)
+    if kept < min(whole, 2):
+        warn("The paper's app filters would leave nothing to study, so all apps are kept.")
+        filtered = log
+    elif kept < whole:
+        note(f"The paper's app filters dropped {whole - kept:,} of {whole:,} launches.")
+    return run_experiments(filtered, app_types(filtered, apps), chosen)

@@ -1,0 +1,41 @@
+"""`apphabit study`."""
+
+from typing import Any
+
+import click
+
+from apphabit.cli.embed import embedding_options
+from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.output import print_table
+from apphabit.progress import note
+
+
+@click.command()
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="DIR", required=True, help="The folder for the tables and figures.")
+@click.option(
+    "--all-apps",
+    is_flag=True,
+    help="Keep rare apps and those used at nearly all times and places, which the paper drops.",
+)
+@embedding_options
+@log_options
+def command(
+    logs: tuple[str, ...], output: str, all_apps: bool, apps: str | None, reading: dict[str, Any], **settings: Any
+) -> None:
+    """Run the CAP paper's experiments on a log."""
+    from apphabit.api.embed import embedding_settings
+    from apphabit.api.study import study
+    from apphabit.evaluation.study.results import Study
+    from apphabit.logs.reading import read
+
+    for path in Study.files_in(output):
+        keep_logs(path, *logs, apps, reading.get("places"), reading.get("towers"))
+    embedding_settings(settings)
+    limits = {"min_launches": reading.pop("min_app_launches", None), "max_spread": reading.pop("max_app_spread", None)}
+    filters = {name: limit for name, limit in limits.items() if all_apps or limit is not None}
+    result = study(read(logs, **reading), apps=apps, **filters, **settings)
+    result.write(output)
+    click.echo(f"Tested on {result.tested_on}.\n")
+    print_table(result.tables["methods"].to_dicts())
+    note(f"Wrote {len(result.tables)} tables and their figures to {output}.")

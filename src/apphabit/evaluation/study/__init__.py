@@ -1,0 +1,1 @@
+"""The CAP paper's experiments, as tidy tables and figures."""

@@ -1,0 +1,64 @@
+"""Fitting variants of the paper's methods on one split, and tallying where each one ranks the true app."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from apphabit.embedding.edges import count_edges
+from apphabit.embedding.graphs import build_graphs
+from apphabit.embedding.settings import KINDS, EmbeddingSettings, Kind
+from apphabit.embedding.space import Space
+from apphabit.embedding.training import train
+from apphabit.evaluation.replay import marked
+from apphabit.evaluation.splits import Split
+from apphabit.logs.table import Log
+from apphabit.prediction import batch, fitting
+from apphabit.prediction.embedded import Embedded, holders_of
+from apphabit.prediction.model import Model, method_class
+from apphabit.prediction.settings import FitSettings, cores
+
+
+class Bench:
+    """One split of a log. The edges are counted once, for every variant."""
+
+    def __init__(self, log: Log, split: Split, types: pl.DataFrame, settings: EmbeddingSettings) -> None:
+        self.log, self.split, self.types, self.settings = log, split, types, settings
+        self._training = log.where(split.train)
+        self._shared = FitSettings(seed=settings.seed, threads=settings.threads or cores())
+        self._counts = count_edges(self._training, replace(settings, graphs=KINDS))
+        self._holders = holders_of(self._training, types)
+        self._vocabulary = self.fitted("sta").vocabulary
+        whole = build_graphs(self._counts, types, replace(settings, graphs=KINDS))
+        self.graphs = tuple(whole.by_kind)
+        """The graphs that have edges in this log."""
+
+    def space(self, graphs: tuple[Kind, ...], **changes: Any) -> Space:
+        """Embed those of the graphs that the log has."""
+        present = tuple(kind for kind in graphs if kind in self.graphs) or graphs
+        settings = replace(self.settings, graphs=present, **changes)
+        return train(build_graphs(self._counts, self.types, settings), settings).labelled(
+            self.log.apps, self.log.places
+        )
+
+    def on(self, space: Space, name: str, **profile: Any) -> Model:
+        """A method that scores with a space, perhaps with changes to its profile."""
+        kind = method_class(name)
+        assert issubclass(kind, Embedded)
+        method = kind(space, self._holders, self._vocabulary.ids, replace(kind.default_profile, **profile))
+        return Model(name, method, self._vocabulary, {})
+
+    def fitted(self, name: str, **options: Any) -> Model:
+        """A method that fits itself."""
+        return fitting.learn(self._training, name, lambda: self.types, self._shared, options)
+
+    def ranks(self, model: Model, **facets: pl.Expr) -> dict[str, pl.DataFrame]:
+        """Tables of `view, rank, cases`: `all` for every case, and one with a further column for each facet."""
+        tallies: dict[str, list[pl.DataFrame]] = {name: [] for name in ("all", *facets)}
+        for launches in marked(self.log, self.split):
+            cases = batch.replay(model, launches, self._shared.threads).with_columns(**facets)
+            switches = cases.filter("switch").with_columns(view=pl.lit("switch"), rank="switch_rank")
+            both = pl.concat([cases.with_columns(view=pl.lit("launch")), switches], how="diagonal")
+            for name, tables in tallies.items():
+                tables.append(both.group_by("view", "rank", *{name} & set(facets)).len("cases"))
+        return {name: pl.concat(tables) for name, tables in tallies.items()}

@@ -1,0 +1,79 @@
+"""`cap`: the paper's predictor. A time-decayed profile (Eq. 6) is matched with each app's vector (Eq. 7)."""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from apphabit.embedding.settings import check_ranges
+from apphabit.native import kernel, part
+from apphabit.prediction.embedded import EMBEDDING_OPTIONS, Embedded, Lookup, place_row
+from apphabit.prediction.history import HOUR, NO_PLACE, Moment, Person, Records, State
+from apphabit.prediction.ranking import Job, answer
+from apphabit.prediction.vectors import Vectors, add_apps, add_row, rank, reasons_by_profile
+from apphabit.prediction.vocabulary import Vocabulary
+
+# A launch this many times τ before the latest weighs under 1e-5 of it.
+_HORIZON = 12
+
+
+@dataclass(frozen=True)
+class DecayedProfile:
+    """`beta` is the weight of places against apps, and `tau_hours` the unit of the decay exp(−Δt)."""
+
+    beta: float = 0.5
+    tau_hours: float = 1.0
+    sharpness: float = 10.0
+
+    def __post_init__(self) -> None:
+        check_ranges(self, beta=(0, 1), tau_hours=(0.001, 10**6), sharpness=(0.1, 40))
+
+
+class _Parameters(NamedTuple):
+    lookup: Lookup
+    offered: Vectors
+    beta: float
+    tau: float
+    sharpness: float
+
+
+@part
+def _score(given: _Parameters, person: Person, now: Moment, found: Records) -> int:
+    """Decay is measured from the last launch. The rest is common to every term, and would underflow after a gap."""
+    tail, lookup = person.tail, given.lookup
+    if len(tail) == 0:
+        return 0
+    profile, weights = np.zeros(lookup.apps.shape[1], np.float32), np.zeros(len(person.apps), np.float32)
+    stay = 0.0
+    for i in range(len(tail) - 1, -1, -1):
+        decay = np.exp(np.float32((tail[i].time - tail[-1].time) / given.tau))
+        weights[tail[i].slot] += (1 - given.beta) * decay
+        stay += given.beta * decay
+        oldest = i == 0 or tail[-1].time - tail[i - 1].time > _HORIZON * given.tau
+        if oldest or tail[i - 1].place != tail[i].place:
+            if tail[i].place != NO_PLACE:
+                add_row(profile, lookup.places, place_row(lookup, tail[i].place), stay)
+            stay = 0.0
+        if oldest:
+            break
+    add_apps(profile, lookup.apps, person, weights)
+    return rank(profile, lookup.apps, weights, given.sharpness, given.offered, person, found)
+
+
+@kernel
+def _answer(given: _Parameters, job: Job) -> State:
+    return answer(_score, given, job)
+
+
+class Cap(Embedded):
+    """Apps near the person's recent apps and places. The query's own time and place play no part."""
+
+    options = (*EMBEDDING_OPTIONS, *(each.name for each in fields(DecayedProfile)))
+    default_profile = DecayedProfile()
+
+    def answer(self, job: Job) -> State:
+        beta, tau_hours, sharpness = map(float, (self.profile.beta, self.profile.tau_hours, self.profile.sharpness))
+        return _answer(_Parameters(self.lookup, job.popularity, beta, tau_hours * HOUR, sharpness), job)
+
+    def reasons(self, job: Job, vocabulary: Vocabulary) -> list[list[str]]:
+        return reasons_by_profile(job, "ranked by closeness to your recent apps and places")
