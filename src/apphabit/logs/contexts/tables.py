@@ -7,7 +7,7 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.logs import aliases, places
-from apphabit.logs.columns import Table, find_table, number
+from apphabit.logs.columns import Table, find_table
 from apphabit.logs.contexts.features import TIME_FEATURES, semantic_places
 from apphabit.logs.contexts.records import RECORD, Contexts, as_feature, place_labels
 from apphabit.logs.files import WrongKind
@@ -15,10 +15,11 @@ from apphabit.logs.formats.table import COLUMNS
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.moments import Moments
-from apphabit.logs.reading import _inputs, _recognise
+from apphabit.logs.numbers import numbers
+from apphabit.logs.reading import find_inputs, recognise
 from apphabit.logs.settings import Reading
 from apphabit.logs.table import INSTANT, PLACES
-from apphabit.logs.tables import _report, _rows, read_places
+from apphabit.logs.tables import read_places, report_rows, table_rows
 from apphabit.logs.tally import LINE, Tally
 from apphabit.progress import note, warn
 
@@ -44,10 +45,10 @@ def context_tables(source: Any, settings: Reading) -> list[Table]:
     if any(getattr(settings, option) is not None for option in _LAUNCH_OPTIONS):
         return []
     tables = []
-    for item in _inputs(source):
+    for item in find_inputs(source):
         try:
             opened = Source(item, settings.encoding)
-            if _recognise(opened, settings) != "table" or not set(settings.columns) <= set(_ROLES):
+            if recognise(opened, settings) != "table" or not set(settings.columns) <= set(_ROLES):
                 return []
             tables.append(_find(opened, settings))
         except WrongKind:
@@ -126,8 +127,8 @@ def from_tables(tables: list[Table], settings: Reading) -> Contexts:
 
 def _records(table: Table, intake: Intake) -> pl.DataFrame:
     tally, settings = Tally(), intake.options
-    rows = _rows(table, tally, ())
-    _report(table, tally)
+    rows = table_rows(table, tally, ())
+    report_rows(table, tally)
     if nested := [name for name, kind in rows.schema.items() if kind.is_nested()]:
         warn(f"{table.source}: left out {', '.join(map(table.spelling, nested))}, whose cells are not single values.")
         rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in nested)
@@ -168,7 +169,7 @@ def _counts(table: Table, rows: pl.DataFrame) -> pl.Expr:
 
 def _feature(cells: pl.Series) -> pl.Series:
     """A measurement, such as a battery level, becomes its quartile."""
-    values = cells.to_frame("cell").select(number("cell")).to_series()
+    values = numbers(cells).alias("cell")
     if values.n_unique() <= _MOST_STATES + values.has_nulls() or values.count() < cells.count():
         return _states(cells)
     value = pl.col("cell")
