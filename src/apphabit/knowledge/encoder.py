@@ -51,6 +51,10 @@ class Encoder:
                 advance(len(step))
         return vectors
 
+    def would_download(self) -> bool:
+        """Whether its first text would need the network."""
+        return not (self._parts or self._files or _cached_files())
+
     def _compute(self, text: str) -> NDArray[np.float32]:
         # One text a call: a quantised model scales by the whole batch, so a text's vector would depend on its
         # neighbours. It also wastes nothing on padding.
@@ -63,11 +67,11 @@ class Encoder:
     def _load(self) -> tuple[Any, Any]:
         with self._loading:
             if self._parts is None:
-                self._parts = _open(*(self._files or cached_files() or _download()))
+                self._parts = _open(*(self._files or _cached_files() or _download()))
             return self._parts
 
 
-def cached_files() -> list[Path] | None:
+def _cached_files() -> list[Path] | None:
     """The encoder's files, if they were downloaded before. Uses no network."""
     from huggingface_hub import try_to_load_from_cache
 

@@ -1,0 +1,216 @@
+"""What users hand to the classifier: apps, logs, labels, taxonomies and encoders, in all their forms."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from apphabit.classification.evidence import USAGE
+from apphabit.errors import ApphabitError
+from apphabit.knowledge.catalogue import entries
+from apphabit.knowledge.encoder import Encoder
+from apphabit.knowledge.taxonomy import BUILT_IN, Taxonomy
+from apphabit.logs.table import Log
+from apphabit.progress import note
+
+if TYPE_CHECKING:
+    from apphabit.logs.contexts import Contexts
+
+# A folder that holds the encoder, or False to go without. None downloads it when it is first needed.
+EncoderChoice = str | os.PathLike[str] | bool | None
+
+ROWS = pl.Schema(dict.fromkeys(("app", "name", "description", "snippet", "category"), pl.String()))
+_FILE_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".parquet",
+    ".xlsx",
+    ".xls",
+    ".gz",
+    ".zip",
+    ".db",
+}
+_PACKAGE_DOTS = 2
+
+
+@dataclass(frozen=True)
+class Apps:
+    """`ROWS` about apps, and the log that they came from, if they did."""
+
+    rows: pl.DataFrame
+    log: Log | None = None
+
+
+def path_or_app(word: str) -> Path | str:
+    """A typed word as a path if it names a file or a folder, or is plainly meant to."""
+    path = Path(word)
+    if ("*" in word and ("/" in word or path.suffix)) or os.path.isfile(word):  # noqa: PTH113  (a long word is no error)
+        return path
+    if os.path.isdir(word):  # noqa: PTH112
+        # `Music` is an app, even where a folder has that name.
+        return word if entries(_listed([word])).count() else path
+    # `com.example.db` is a package, but `apps.csv` is a file that is missing.
+    missing = path.suffix.lower() in _FILE_SUFFIXES and (
+        "/" in word or word.removesuffix(".gz").count(".") < _PACKAGE_DOTS
+    )
+    return path if missing else word
+
+
+def read_apps_from(source: Any, reading: Mapping[str, Any]) -> Apps:
+    """Apps from a log, a table, a path to either, or a list of ids and names. Text in a list is never a path."""
+    if isinstance(source, Apps):
+        return source
+    if isinstance(source, Log):
+        return _of_log(source)
+    if isinstance(source, str | os.PathLike):
+        source = [path_or_app(source) if isinstance(source, str) else source]
+    if hasattr(source, "columns") or isinstance(source, Mapping | pl.LazyFrame) or not isinstance(source, Iterable):
+        return _of_files([source], reading)
+    items = list(source)
+    if items and all(isinstance(item, Mapping) for item in items):
+        return _of_files([pl.DataFrame(items, infer_schema_length=None)], reading)
+    paths = [item for item in items if isinstance(item, os.PathLike)]
+    listed = _listed(item for item in items if not isinstance(item, os.PathLike))
+    found = _of_files(paths, reading) if paths else Apps(ROWS.to_frame())
+    return Apps(pl.concat([listed, found.rows]), found.log)
+
+
+def _listed(apps: Iterable[Any]) -> pl.DataFrame:
+    ids = ["" if app is None else str(app).strip() for app in apps]
+    if not all(ids):
+        raise ApphabitError(f"App number {ids.index('') + 1} is empty. Give its id or its name.")
+    return pl.concat([ROWS.to_frame(), pl.DataFrame({"app": pl.Series(ids, dtype=pl.String)})], how="diagonal")
+
+
+def _of_files(sources: list[Any], reading: Mapping[str, Any]) -> Apps:
+    from apphabit.logs.reading import read
+    from apphabit.logs.tables import read_apps
+
+    encoding = reading.get("encoding")
+    if not reading.get("format") and not reading.get("columns") and all(_lists_apps(s, encoding) for s in sources):
+        return Apps(pl.concat(read_apps(source, encoding=encoding) for source in sources))
+    # Cleaning would drop launchers and keyboards, and every app of the input is owed a row.
+    return _of_log(read(sources, **{"clean": "protocol" in reading, **reading}))
+
+
+def _lists_apps(source: Any, encoding: str | None) -> bool:
+    """Whether this is one table that describes apps or has no times, and so not a log."""
+    from apphabit.logs import aliases
+    from apphabit.logs.files import WrongKind
+    from apphabit.logs.formats import format_named
+    from apphabit.logs.settings import FORMAT_NAMES
+    from apphabit.logs.tables import column_names, open_source
+
+    try:
+        opened = open_source(source, encoding)
+    except WrongKind:
+        return False
+    if any(format_named(name).recognises(opened) for name in FORMAT_NAMES if name != "table"):
+        return False
+    try:
+        names = set(map(aliases.plain, column_names(opened)))
+    except WrongKind:
+        return True
+    has_text, has_time = (
+        not names.isdisjoint(map(aliases.plain, kind))
+        for kind in (aliases.DESCRIPTION + aliases.SNIPPET, aliases.TIME + aliases.DATE)
+    )
+    return has_text or not has_time
+
+
+def _of_log(log: Log) -> Apps:
+    """A log's apps. The categories that it lists, such as a store's genres, are read as snippets."""
+    used = log.scan().select(pl.col("app").unique().sort()).collect()
+    facts = used.join(log.apps, on="app", how="left", maintain_order="left_right").rename({"category": "snippet"})
+    return Apps(pl.concat([ROWS.to_frame(), facts], how="diagonal"), log)
+
+
+def read_labels(source: Any, encoding: str | None) -> pl.DataFrame:
+    """`ROWS` from a table of labels, a path to one, or a mapping from app to category."""
+    from apphabit.logs.tables import read_apps
+
+    if isinstance(source, Mapping) and all(isinstance(label, str) for label in source.values()):
+        source = pl.DataFrame({"app": list(map(str, source)), "category": list(source.values())})
+    return read_apps(source, encoding=encoding)
+
+
+def read_taxonomy(source: Any, encoding: str | None) -> Taxonomy | None:
+    """A built-in taxonomy's name, a table or a path to one, a list of categories, or their descriptions by name."""
+    if source is None or isinstance(source, Taxonomy):
+        return source
+    if isinstance(source, str) and source.casefold() in BUILT_IN:
+        return Taxonomy.built_in(source.casefold())
+    if isinstance(source, list | tuple):
+        source = dict.fromkeys(source, "")
+    if isinstance(source, Mapping) and all(isinstance(text, str | None) for text in source.values()):
+        return Taxonomy.from_paths(source.items())
+    if isinstance(source, str | os.PathLike) and not Path(source).exists():
+        raise ApphabitError(f"There is no taxonomy {source}. Give {' or '.join(BUILT_IN)}, or a file of categories.")
+    from apphabit.logs import aliases
+    from apphabit.logs.tables import read_table
+
+    columns = {
+        "category": (*aliases.CATEGORY, "path", "label", "class", "name"),
+        "description": (*aliases.DESCRIPTION, "definition"),
+        "group": ("parent", "parent_category"),
+    }
+    rows = read_table(source, columns, required=["category"], encoding=encoding).cast(pl.String).drop_nulls("category")
+    pathless = pl.when(~pl.col("category").str.starts_with(pl.col("group") + "/")).then("group")
+    path = pl.concat_str(pathless, "category", separator="/", ignore_nulls=True)
+    return Taxonomy.from_paths(rows.select(path, "description").iter_rows())
+
+
+def open_encoder(choice: EncoderChoice, offline: bool) -> Encoder | None:
+    """The encoder to use. `offline` goes without one that is not on this computer."""
+    if choice is False:
+        return None
+    if isinstance(choice, str | os.PathLike):
+        return Encoder(choice)
+    if offline and Encoder().would_download():
+        note("The sentence encoder is not on this computer, so apps are classified by their words alone.")
+        return None
+    return Encoder()
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    """How apps are used, read from a context log only as far as it is needed."""
+
+    source: Any
+    reading: Mapping[str, Any]
+
+    def table(self, with_contexts: bool) -> pl.DataFrame:
+        """A row of `USAGE` for each app that is used."""
+        if self.source is None:
+            return USAGE.to_frame()
+        found = self._in_context if with_contexts else self._uses
+        return pl.concat([USAGE.to_frame(), found], how="diagonal_relaxed").cast(USAGE)
+
+    @cached_property
+    def _contexts(self) -> "Contexts":
+        from apphabit.logs.contexts import read_contexts
+
+        return read_contexts(self.source, **self.reading)
+
+    @cached_property
+    def _uses(self) -> pl.DataFrame:
+        if isinstance(self.source, Log):
+            return self.source.scan().group_by("app").len("uses").collect()
+        return self._contexts.uses()
+
+    @cached_property
+    def _in_context(self) -> pl.DataFrame:
+        from apphabit.classification.patterns import mine
+
+        pair = pl.struct(term=pl.col("feature") + "=" + pl.col("value"), count=pl.col("count").cast(pl.Float64))
+        pairs = self._contexts.pair_counts().group_by("app").agg(contexts=pair)
+        patterns = mine(self._contexts).group_by("app").agg(patterns=pl.col("context").sort())
+        return self._uses.join(pairs, on="app", how="left").join(patterns, on="app", how="left")

@@ -1,0 +1,31 @@
+"""App types for the predictor: where its App–type graph comes from."""
+
+from typing import Any
+
+import polars as pl
+
+from apphabit.api.app_sources import ROWS, read_apps_from, read_labels
+from apphabit.classification.classifier import Classifier
+from apphabit.classification.evidence import gather
+from apphabit.classification.results import answer
+from apphabit.logs.table import Log
+
+# Below this, a guess says less about an app than it would mislead: opaque ids would all share one type.
+_LEAST_CONFIDENCE = 0.2
+
+
+def app_types(log: Log, apps: Any = None) -> pl.DataFrame:
+    """`app` and `category`: from the table `apps` if it gives any, else from the log, else from the classifier.
+
+    An app may have several rows, or none. The classifier goes without the encoder, so nothing is downloaded and
+    every computer gives the same answer.
+    """
+    rows = ROWS.to_frame() if apps is None else read_labels(apps, None)
+    for table in (rows, log.apps):
+        if table["category"].count():
+            return table.select("app", "category").drop_nulls().unique(maintain_order=True)
+    used = read_apps_from(log, {}).rows
+    evidence = gather(pl.concat([rows.join(used, on="app", how="semi", maintain_order="left"), used]))
+    return (
+        answer(Classifier(), evidence, k=1).filter(pl.col("confidence") >= _LEAST_CONFIDENCE).select("app", "category")
+    )

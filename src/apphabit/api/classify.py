@@ -1,0 +1,157 @@
+"""Sorting apps into categories."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from apphabit.api.app_sources import (
+    ROWS,
+    EncoderChoice,
+    Usage,
+    open_encoder,
+    read_apps_from,
+    read_labels,
+    read_taxonomy,
+)
+from apphabit.classification import results
+from apphabit.classification.classifier import LABELLED, Classifier
+from apphabit.classification.evidence import gather
+from apphabit.classification.labels import categories_of, merged, taxonomy_for
+from apphabit.classification.settings import CONTEXT_METHODS, DEFAULT_METHOD, FOLDS, METHODS, REVIEW_BELOW, TOP
+from apphabit.errors import ApphabitError
+from apphabit.logs.table import Log
+from apphabit.progress import note
+from apphabit.storage import AnyPath
+
+if TYPE_CHECKING:
+    from apphabit.evaluation.classifier import Evaluation
+
+
+def classify(
+    apps: Any,
+    *,
+    taxonomy: Any = None,
+    labels: Any = None,
+    log: Any = None,
+    model: Classifier | AnyPath | None = None,
+    method: str | None = None,
+    save: AnyPath | None = None,
+    k: int = TOP,
+    review_below: float = REVIEW_BELOW,
+    encoder: EncoderChoice = None,
+    offline: bool = False,
+    **reading: Any,
+) -> pl.DataFrame:
+    """One row for each distinct app: `app, name, category, group, confidence, review, uses, evidence, top`.
+
+    `apps` is a list of ids or names, a table of apps, a log, or a path to either. `save` keeps the classifier
+    in a file. The other arguments are those of `train_classifier`.
+    """
+    found = read_apps_from(apps, reading)
+    if labels is None and found.rows["category"].count():
+        note("The apps' own category column is not used. To learn from it, give the table as --labels too.")
+    usage = Usage(found.log if log is None else log, reading)
+    classifier = _classifier(_opened(model, encoder, offline), labels, taxonomy, method, usage, found.rows)
+    table = results.answer(classifier, gather(found.rows, usage.table(classifier.uses_contexts)), k, review_below)
+    if save is not None:
+        classifier.save(save)
+    if found.log is None or not found.log.apps["category"].count():
+        return table
+    listed = found.log.apps.group_by("app").agg(log_category=pl.col("category").str.join("|"))
+    return table.join(listed, on="app", how="left", maintain_order="left")
+
+
+def train_classifier(
+    labels: Any = None,
+    *,
+    taxonomy: Any = None,
+    log: Any = None,
+    model: Classifier | AnyPath | None = None,
+    method: str | None = None,
+    encoder: EncoderChoice = None,
+    offline: bool = False,
+    **reading: Any,
+) -> Classifier:
+    """A classifier to keep, save, and pass to `classify` as its `model`.
+
+    `labels` is a table with `app` and `category`, or a dictionary. `taxonomy` is a name, a table or a list.
+    `log` gives the contexts in which apps are used. `model` is an earlier classifier, whose labels are kept.
+    `encoder` is a folder, or False to go without; `offline` never downloads it. `reading` is as for `read`.
+    """
+    opened = _opened(model, encoder, offline)
+    return _classifier(opened, labels, taxonomy, method, Usage(log, reading), ROWS.to_frame()).ready()
+
+
+def load_classifier(path: AnyPath, *, encoder: EncoderChoice = None, offline: bool = False) -> Classifier:
+    """Read a classifier that was saved."""
+    return Classifier.load(path, open_encoder(encoder, offline))
+
+
+def _opened(model: Classifier | AnyPath | None, encoder: EncoderChoice, offline: bool) -> Classifier:
+    if isinstance(model, str | os.PathLike):
+        return load_classifier(model, encoder=encoder, offline=offline)
+    if model is None:
+        return Classifier(encoder=open_encoder(encoder, offline))
+    if model.encoder is None or (encoder is None and not (offline and model.encoder.would_download())):
+        return model
+    return model.with_encoder(open_encoder(encoder, offline))
+
+
+def _classifier(
+    earlier: Classifier, labels: Any, taxonomy: Any, method: str | None, usage: Usage, described: pl.DataFrame
+) -> Classifier:
+    """`earlier` with more labels, another taxonomy or another method. `described` says more about labelled apps."""
+    if labels is None and taxonomy is None and method in (None, earlier.method):
+        return earlier
+    method, encoding, labelled = method or earlier.method, usage.reading.get("encoding"), earlier.labelled
+    if labels is not None:
+        rows = read_labels(labels, encoding)
+        more = described.join(rows, on="app", how="semi").with_columns(category=None)
+        labelled = merged(labelled, _labelled(pl.concat([rows, more]), usage.table(method in CONTEXT_METHODS)))
+    is_new = earlier.labelled.is_empty() and earlier.trusts_catalogue
+    chosen = taxonomy_for(labelled["category"], read_taxonomy(taxonomy, encoding), None if is_new else earlier.taxonomy)
+    return Classifier(chosen, labelled, method, earlier.encoder)
+
+
+def _labelled(rows: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:
+    return gather(rows, usage).join(categories_of(rows), on="app", maintain_order="left").select(LABELLED.names())
+
+
+def with_categories(log: Log, table: pl.DataFrame) -> Log:
+    """The log with the names and categories of a result of `classify`, which writing it adds as columns."""
+    return replace(log, apps=table.select(log.apps.columns))
+
+
+def evaluate_classifier(
+    apps: Any,
+    *,
+    methods: Sequence[str] | str = (),
+    taxonomy: Any = None,
+    log: Any = None,
+    folds: int = FOLDS,
+    row_folds: bool = False,
+    no_labels: bool = False,
+    encoder: EncoderChoice = None,
+    offline: bool = False,
+    **reading: Any,
+) -> "Evaluation":
+    """Cross-validate `methods`, or all of them, on a table of labelled apps.
+
+    Folds are dealt at random within each category, or with `row_folds` by row number. With `no_labels`,
+    `full` sees only the categories' names and descriptions.
+    """
+    from apphabit.evaluation.classifier import cross_validate, dealt
+
+    asked = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+    asked = asked or ([DEFAULT_METHOD] if no_labels else list(METHODS))
+    if no_labels and asked != [DEFAULT_METHOD]:
+        raise ApphabitError("Only the method full works with no labels. Leave out --method, or --no-labels.")
+    usage = Usage(log, reading).table(not no_labels and not set(asked).isdisjoint(CONTEXT_METHODS))
+    labelled = _labelled(read_labels(apps, reading.get("encoding")), usage)
+    chosen = taxonomy_for(labelled["category"], read_taxonomy(taxonomy, reading.get("encoding")))
+    opened = open_encoder(encoder, offline) if DEFAULT_METHOD in asked else None
+    everything = [Classifier(chosen, labelled, method, opened) for method in asked]
+    return cross_validate(everything, None if no_labels else dealt(everything[0].examples.labels, folds, row_folds))

@@ -1,0 +1,138 @@
+"""A classifier: a taxonomy, a user's labels, and the model that a method learns from them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from apphabit import storage
+from apphabit.classification import shipped
+from apphabit.classification.evidence import EVIDENCE, Examples, with_entries
+from apphabit.classification.maxent import Floats
+from apphabit.classification.packing import packed, unpacked
+from apphabit.classification.settings import CONTEXT_METHODS, DEFAULT_METHOD, METHODS
+from apphabit.errors import ApphabitError
+from apphabit.knowledge.catalogue import folded
+from apphabit.knowledge.encoder import Encoder
+from apphabit.knowledge.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from apphabit.classification.full import Full
+
+KIND = "classifier"
+LABELLED = pl.Schema({**EVIDENCE, "category": pl.String()})
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Sorts apps into `taxonomy`. It learns on first use, and may be shared between threads.
+
+    `labelled` holds the evidence and the category, as the user spelt it, of each labelled app.
+    """
+
+    taxonomy: Taxonomy = field(default_factory=Taxonomy.built_in)
+    labelled: pl.DataFrame = field(default_factory=LABELLED.to_frame, repr=False)
+    method: str = DEFAULT_METHOD
+    encoder: Encoder | None = None
+    _saved: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ApphabitError(f"There is no classification method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        if self.method != DEFAULT_METHOD and self.labelled.is_empty():
+            raise ApphabitError(f"The method {self.method} learns from labels alone. Give --labels, or use full.")
+
+    @cached_property
+    def examples(self) -> Examples:
+        """The labelled apps, as the methods take them."""
+        numbers = {
+            label: self.taxonomy.number(label) for label in self.labelled["category"].unique(maintain_order=True)
+        }
+        labels = np.array([numbers[label] for label in self.labelled["category"]], int)
+        return Examples(with_entries(self.labelled), labels, self.taxonomy)
+
+    @property
+    def trusts_catalogue(self) -> bool:
+        """Whether catalogued apps keep their category. Correcting one app must not move others that are known."""
+        return self.method == DEFAULT_METHOD and self.taxonomy == Taxonomy.built_in()
+
+    @property
+    def uses_contexts(self) -> bool:
+        """Whether contexts can tell anything. What they mean is learnt from labelled apps that have them."""
+        return self.method in CONTEXT_METHODS and self.labelled["contexts"].count() > 0
+
+    def own_labels(self, apps: pl.DataFrame) -> pl.Series:
+        """The number of the category that the user gave each app, or null."""
+        given = self.labelled.select("app", key=folded(pl.col("app")), label=self.examples.labels)
+        alike = given.unique("key", keep="last")
+        exact = pl.col("app").replace_strict(given["app"], given["label"], default=None, return_dtype=pl.Int64)
+        close = folded(pl.col("app")).replace_strict(alike["key"], alike["label"], default=None, return_dtype=pl.Int64)
+        return apps.select(label=pl.coalesce(exact, close)).to_series()
+
+    def probabilities(self, apps: pl.DataFrame) -> Floats:
+        """App × category, from evidence with an `entry` and, if the user's labels are to win, a `label`."""
+        found = np.zeros((apps.height, len(self.taxonomy)), np.float32)
+        labels = apps.get_column("label", default=pl.Series([None] * apps.height, dtype=pl.Int64))
+        left = labels.is_null().to_numpy().copy()
+        found[~left, labels.drop_nulls().to_numpy()] = 1
+        if self.trusts_catalogue:
+            catalogued = left & apps["entry"].is_not_null().to_numpy()
+            found[catalogued] = shipped.probabilities(apps["entry"].filter(catalogued).to_numpy())
+            left &= ~catalogued
+        if left.any():
+            found[left] = self.trained(apps.filter(left))
+        return found
+
+    @cached_property
+    def trained(self) -> Callable[[pl.DataFrame], Floats]:
+        """The method's own function from evidence to probabilities."""
+        if self.method == DEFAULT_METHOD:
+            return self._full.probabilities
+        from apphabit.classification.paper import methods
+
+        return methods.fit(self.method, self.examples)
+
+    @cached_property
+    def _full(self) -> "Full":
+        from apphabit.classification.full import Full
+
+        if self._saved:
+            return Full.from_arrays(self._saved, self.taxonomy, self.encoder)
+        return Full.fit(self.examples, self.encoder)
+
+    def ready(self) -> "Classifier":
+        """Learn now, and not on first use."""
+        _ = self.trained
+        return self
+
+    def with_encoder(self, encoder: Encoder | None) -> "Classifier":
+        """The same classifier with the encoder from elsewhere, or with none."""
+        learnt = self._full.to_arrays() if "_full" in vars(self) else self._saved
+        return replace(self, encoder=encoder, _saved=learnt)
+
+    def save(self, path: storage.AnyPath) -> None:
+        """Write the taxonomy, the labelled apps and, for `full`, what was learnt from them."""
+        learnt = self._full.to_arrays() if self.method == DEFAULT_METHOD else {}
+        manifest = {"method": self.method, "taxonomy": asdict(self.taxonomy), "features": _features()}
+        manifest["encoded"] = self.encoder is not None
+        storage.save(path, KIND, manifest, {"labelled": packed(self.labelled), **learnt})
+
+    @classmethod
+    def load(cls, path: storage.AnyPath, encoder: Encoder | None = None) -> "Classifier":
+        """Read a classifier. One saved with other features or another catalogue learns again from its labels."""
+        manifest, arrays = storage.load(path, KIND)
+        saved = manifest["taxonomy"]
+        taxonomy = Taxonomy(tuple(saved["categories"]), tuple(saved["descriptions"]), saved["origin"])
+        labelled = unpacked(arrays.pop("labelled"))
+        learnt = arrays if manifest["features"] == _features() else {}
+        return cls(taxonomy, labelled, manifest["method"], encoder if manifest["encoded"] else None, learnt)
+
+
+def _features() -> str:
+    from apphabit.classification.full import VERSION
+
+    return f"{VERSION}-{shipped.array('fingerprint').tobytes().hex()}"

@@ -1,0 +1,1 @@
+"""The methods of Zhu et al., "Exploiting Enriched Contextual Information for Mobile App Classification" (2012)."""

@@ -1,0 +1,38 @@
+"""Features from real-world contexts (Section 4)."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from apphabit.classification.bag import Bag, Terms
+from apphabit.classification.evidence import Examples, context_vectors
+from apphabit.classification.maxent import Floats
+from apphabit.classification.paper.family import Family, Units, boolean, feedback
+from apphabit.classification.paper.snippets import cosines
+
+
+def _pairs(apps: pl.DataFrame) -> Terms:
+    return Terms(context_vectors(apps), apps.height)
+
+
+def rank_distances(apps: Units, profiles: sparse.csr_array) -> Floats:
+    """Eq. 5: how many categories' context vectors are nearer to the app's, app × category × 1."""
+    from scipy.stats import rankdata
+
+    ranks: Floats = rankdata(-cosines(apps.vectors, profiles), method="min", axis=1)
+    return (ranks - 1.0)[..., None]
+
+
+def context_feedback(examples: Examples) -> Family:
+    """CRDistance, the pseudo feedback of context vectors (Section 4.1)."""
+    bag = Bag.fit(_pairs(examples.apps))
+
+    def vectors(apps: pl.DataFrame) -> Units:
+        return Units(bag.counts(_pairs(apps)), np.arange(apps.height), apps.height)
+
+    return feedback(examples, vectors(examples.apps).vectors, vectors, rank_distances)
+
+
+def context_patterns(examples: Examples) -> Family:
+    """Frequent context patterns as boolean features (Section 4.2)."""
+    return boolean(examples, lambda apps: Terms.listed(apps["patterns"]))

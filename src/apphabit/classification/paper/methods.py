@@ -1,0 +1,67 @@
+"""The paper's four MaxEnt models and two baselines (Sections 5.2 and 5.3)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from apphabit.classification.evidence import Examples
+from apphabit.classification.maxent import Features, Floats, MaxEnt, Numbers, Prior, softmax
+from apphabit.classification.paper.contexts import context_feedback, context_patterns
+from apphabit.classification.paper.family import Family
+from apphabit.classification.paper.snippets import name_words, profile_cosine, vsm_feedback
+from apphabit.classification.paper.topics import topic_feedback, words_and_topics
+
+Predict = Callable[[pl.DataFrame], Floats]
+
+_TEXT = (vsm_feedback, topic_feedback)
+_CONTEXT = (context_feedback, context_patterns)
+FAMILIES: dict[str, Sequence[Callable[[Examples], Family]]] = {
+    "me": (name_words,),
+    "me-t": (name_words, *_TEXT),
+    "me-c": (name_words, *_CONTEXT),
+    "me-t-c": (name_words, *_TEXT, *_CONTEXT),
+    "htac": (words_and_topics,),
+}
+_VARIANCES = (0.01, 0.1, 1.0, 10.0, 100.0)
+_VALIDATION_EVERY = 5
+_FEWEST_TO_TUNE = 50
+
+
+def fit(method: str, examples: Examples) -> Predict:
+    """Train one of the paper's methods. The result maps evidence to app × category probabilities."""
+    if method == "wvac":
+        return _wvac(examples)
+    families = [examples.learn(family) for family in FAMILIES[method]]
+    model = _tuned(_joined([family.training for family in families]), examples.labels)
+    return lambda apps: model.probabilities(_joined([family.apply(apps) for family in families]))
+
+
+def _wvac(examples: Examples) -> Predict:
+    """Rank by cosine alone. Only the scale that turns cosines into probabilities is learnt."""
+    family = profile_cosine(examples)
+    scale = max(MaxEnt.fit(family.training, examples.labels, Prior(1.0)).shared[0], 1.0)
+    return lambda apps: softmax(scale * family.apply(apps).paired[..., 0])
+
+
+def _joined(parts: Sequence[Features]) -> Features:
+    always = sparse.csr_array(np.ones((len(parts[0].paired), 1)))
+    own = sparse.hstack([always, *(part.own for part in parts)], format="csr")
+    return Features(own, np.concatenate([part.paired for part in parts], axis=2))
+
+
+def _tuned(features: Features, labels: Numbers) -> MaxEnt:
+    """Widen the prior for as long as a held-out fifth of the training apps grows more likely."""
+    if len(labels) < _FEWEST_TO_TUNE:
+        return MaxEnt.fit(features, labels, Prior(1.0))
+    held = np.arange(len(labels)) % _VALIDATION_EVERY == 0
+    training, validation = features.rows(~held), features.rows(held)
+    best, chosen, start = -np.inf, _VARIANCES[0], None
+    for variance in _VARIANCES:
+        model = MaxEnt.fit(training, labels[~held], Prior(variance), start)
+        likelihood = np.log(model.probabilities(validation)[np.arange(held.sum()), labels[held]] + 1e-9).sum()
+        if likelihood <= best:
+            break
+        best, chosen, start = likelihood, variance, model
+    return MaxEnt.fit(features, labels, Prior(chosen), start)

@@ -1,0 +1,116 @@
+"""Words, stems, character n-grams and id parts of apps."""
+
+from functools import cache
+
+import polars as pl
+import Stemmer
+
+from apphabit.classification.bag import Terms
+from apphabit.knowledge.catalogue import catalogue
+
+# In scripts without spaces, each character counts as a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_WORD = rf"[{_UNSPACED}]|[\p{{L}}\p{{M}}--{_UNSPACED}]+|\d+"
+# The domain that starts a reversed id, and the parts that any id may have, say nothing about an app.
+_DOMAIN = r"^(?:air\.)?(?:(?:com|org|net|[a-z]{2})\.){1,2}"
+_FILLER = r"\b(?:android|apps?|mobile|client|com|\d+)\b"
+_GRAM_SIZES = (3, 4, 5)
+_PREFIX_DEPTHS = (1, 2, 3)
+_MAX_NAME_CHARACTERS = 120
+# A word is taken apart if known words make up this share of it.
+_COVERED = 0.5
+
+
+def spaced(text: pl.Expr) -> pl.Expr:
+    """The words of an id or a name in lower case, with camelCase taken apart."""
+    apart = text.str.slice(0, _MAX_NAME_CHARACTERS).str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2")
+    return words(apart).list.join(" ")
+
+
+def words(text: pl.Expr) -> pl.Expr:
+    """A text as a list of words in lower case."""
+    return text.str.to_lowercase().str.extract_all(_WORD)
+
+
+def id_words(app: pl.Expr) -> pl.Expr:
+    """The telling words of an id, as one text: `com.sec.android.app.FileShare` gives `sec file share`."""
+    telling = spaced(app.str.replace(r"(?i)\.exe$", "").str.replace(_DOMAIN, "")).str.replace_all(_FILLER, "")
+    return telling.str.extract_all(r"\S+").list.unique(maintain_order=True).list.join(" ")
+
+
+def title() -> pl.Expr:
+    """The words of an app's name and id, as one text."""
+    both = pl.concat_str(spaced(pl.col("name")), id_words(pl.col("app")), separator=" ", ignore_nulls=True)
+    return both.str.extract_all(r"\S+").list.unique(maintain_order=True).list.join(" ").alias("title")
+
+
+def stems(texts: pl.Series, stop_words: frozenset[str] = frozenset()) -> Terms:
+    """The Porter stems of each text."""
+    return Terms.counted(_stemmed(texts, stop_words), len(texts))
+
+
+def stems_and_phrases(texts: pl.Series) -> tuple[Terms, Terms]:
+    """The Porter stems of each text, and its pairs of neighbouring stems."""
+    found = _stemmed(texts, frozenset())
+    phrase = pl.when(pl.col("row") == pl.col("row").shift()).then(pl.col("term").shift() + " " + pl.col("term"))
+    return Terms.counted(found, len(texts)), Terms.counted(found.with_columns(term=phrase), len(texts))
+
+
+def _stemmed(texts: pl.Series, stop_words: frozenset[str]) -> pl.DataFrame:
+    found = texts.to_frame("text").select(term=words(pl.col("text"))).with_row_index("row").explode("term")
+    distinct = found["term"].drop_nulls().unique()
+    distinct = distinct.filter(~distinct.is_in(list(stop_words))) if stop_words else distinct
+    stemmed = pl.Series(Stemmer.Stemmer("porter", 0).stemWords(distinct.to_list()), dtype=pl.String)
+    stem = pl.col("term").replace_strict(distinct, stemmed, default=None, return_dtype=pl.String)
+    return found.with_columns(stem)
+
+
+def character_grams(texts: pl.Series) -> Terms:
+    """The runs of three to five characters in each word, which find `flash` in `superflashlight`."""
+    found = (
+        texts.to_frame("text")
+        .select(word=pl.col("text").str.extract_all(r"\S+"))
+        .with_row_index("row")
+        .explode("word")
+        .with_columns(word=" " + pl.col("word") + " ")
+    )
+    length = pl.col("word").str.len_chars().cast(pl.Int64)
+    grams = [
+        found.filter(length >= size)
+        .with_columns(start=pl.int_ranges(length - size + 1))
+        .explode("start")
+        .select("row", term=pl.col("word").str.slice(pl.col("start"), size))
+        for size in _GRAM_SIZES
+    ]
+    return Terms.counted(pl.concat(grams), len(texts))
+
+
+def id_parts(apps: pl.Series) -> Terms:
+    """The parts of each dotted id, and its prefixes, which name the maker: `com.samsung.`."""
+    parts = pl.col("app").str.to_lowercase().str.split(".")
+    prefixes = [
+        pl.when(parts.list.len() > depth).then(parts.list.head(depth).list.join(".") + ".") for depth in _PREFIX_DEPTHS
+    ]
+    terms = pl.when(parts.list.len() > 1).then(pl.concat_list(*prefixes, parts.list.slice(1)))
+    return Terms.listed(apps.to_frame("app").select(terms).to_series())
+
+
+def unglued(titles: pl.Series) -> pl.Series:
+    """Titles in which words that were run together are set apart: `bestweatherradar` gives `best weather radar`."""
+    known = _common_words()
+    words = titles.str.extract_all(r"[a-z]{7,}").explode().drop_nulls().unique()
+    glued = words.filter(~words.is_in(known.implode())).to_frame("word")
+    parts = pl.col("word").str.extract_many(pl.lit(known).implode(), leftmost=True)
+    covered = pl.col("parts").list.join("").str.len_bytes() / pl.col("word").str.len_bytes()
+    found = glued.with_columns(parts=parts).filter(covered >= _COVERED)
+    apart = pl.col("word").str.replace_many(pl.lit(known).implode(), pl.lit(" " + known + " ").implode(), leftmost=True)
+    pieces = found.select(apart.str.extract_all(r"\S{2,}").list.join(" ")).to_series()
+    return titles.str.split(" ").list.eval(pl.element().replace(found["word"], pieces)).list.join(" ")
+
+
+@cache
+def _common_words() -> pl.Series:
+    """The words of the catalogue's descriptions, the longest first so that it wins over its own start."""
+    found = catalogue().select(word=words(pl.col("description"))).explode("word").group_by("word").len()
+    size = pl.col("word").str.len_bytes()
+    return found.filter((size > 3) | (size == 3) & (pl.col("len") >= 5)).sort(size, "word", descending=True)["word"]

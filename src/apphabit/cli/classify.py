@@ -1,0 +1,123 @@
+"""`apphabit classify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from apphabit.classification.settings import METHODS, REVIEW_BELOW, TOP
+from apphabit.cli.options import Command, keep_logs, log_options
+from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
+from apphabit.errors import ApphabitError
+from apphabit.progress import note
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SHOWN = 100
+METHOD = click.Choice(METHODS, case_sensitive=False)
+
+
+def knowledge_options(command: Command) -> Command:
+    """Add the options that say what the classifier may draw on."""
+    options = (
+        click.option("--taxonomy", metavar="NAME|FILE", help="default, zhu2012, or a table of category, description."),
+        click.option("--log", metavar="LOG", help="Launches or a context table: how the apps are used."),
+        click.option(
+            "--encoder", metavar="FOLDER", envvar="APPHABIT_ENCODER", help="Load the sentence encoder from here."
+        ),
+        click.option("--no-encoder", is_flag=True, help="Go without the sentence encoder."),
+        click.option("--offline", is_flag=True, help="Never download: use the encoder only if it is already here."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def knowledge(options: dict[str, Any]) -> dict[str, Any]:
+    """The options as the library takes them."""
+    without = options.pop("no_encoder")
+    return options | {"encoder": False} if without else options
+
+
+@click.command()
+@click.argument("apps", nargs=-1, metavar="APP...|APPS|LOG")
+@click.option("--labels", metavar="APPS", help="A table of app and category to learn from. Your labels always win.")
+@click.option("--model", metavar="FILE", help="Start from a saved classifier.")
+@click.option("--save", metavar="FILE", help="Save the classifier, with its labels.")
+@click.option("--method", type=METHOD, help="full, unless the model has another.")
+@click.option("-k", "--top", "k", type=click.IntRange(1), metavar="N", default=TOP, help="Categories to rank.")
+@click.option(
+    "--review-below", type=click.FloatRange(0, 1), metavar="P", default=REVIEW_BELOW, help="Doubtful confidence."
+)
+@click.option("-o", "--output", metavar="FILE", help="Write a row for each app, as .csv, .tsv or .parquet.")
+@click.option("--rapids", metavar="FILE", help="Write package_name,genre for RAPIDS.")
+@click.option("--log-output", metavar="FILE", help="Write the log with a category column.")
+@json_option
+@knowledge_options
+@log_options
+def command(
+    apps: tuple[str, ...],
+    output: str | None,
+    rapids: str | None,
+    log_output: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Sort apps into categories.
+
+    Give package ids or names, a table with app and any of name, description and snippet, or a log.
+    """
+    from apphabit.api.app_sources import path_or_app, read_apps_from
+    from apphabit.api.classify import classify, with_categories
+    from apphabit.classification.results import flat, for_rapids
+    from apphabit.logs.writing import write_log, write_table
+
+    if not (apps or options["log"] or options["save"]):
+        raise ApphabitError("There is nothing to classify. Give package ids, a table of apps or a log.")
+    given = [path_or_app(app) for app in apps] or ([Path(options["log"])] if options["log"] else [])
+    _check_outputs([output, rapids, log_output], [item for item in given if isinstance(item, Path)], options)
+    found = read_apps_from(given, reading)
+    if log_output and found.log is None:
+        raise ApphabitError("--log-output adds categories to a log. Give the log in place of the apps.")
+    table = classify(found, **knowledge(options), **reading)
+    if output:
+        write_table(flat(table), output)
+    if rapids:
+        write_table(for_rapids(table), rapids)
+    if log_output and found.log:
+        write_log(with_categories(found.log, table), log_output)
+    if written := [path for path in (output, rapids, log_output, options["save"]) if path]:
+        note(
+            f"Classified {table.height:,} apps, {table['review'].sum():,} marked for review. Wrote {', '.join(written)}."
+        )
+    if as_json:
+        print_json(table.to_dicts())
+    elif not (output or rapids or log_output) and table.height:
+        _show(table)
+
+
+def _check_outputs(tables: list[str | None], inputs: list[Path], options: dict[str, Any]) -> None:
+    from apphabit.logs.writing import check_table_path
+
+    outputs = [path for path in (*tables, options["save"]) if path]
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise ApphabitError("Two outputs have the same path. Give each its own file.")
+    for path in outputs:
+        keep_logs(path, *inputs, options["log"])
+        keep_inputs(path, options["labels"], options["taxonomy"])
+    # `--save` may replace `--model`: that is how a classifier is brought up to date, and its labels are kept.
+    for path in filter(None, tables):
+        keep_inputs(path, options["model"])
+        check_table_path(path)
+
+
+def _show(table: "pl.DataFrame") -> None:
+    shown = table.head(_SHOWN).drop("group", *(name for name in ("name", "uses") if not table[name].count()))
+    rows = shown.to_dicts()
+    for row in rows:
+        row["or else"] = ", ".join(f"{other['category']} {other['confidence']:.2f}" for other in row.pop("top")[1:])
+    print_table(rows)
+    if table.height > _SHOWN:
+        note(f"These are {_SHOWN} of {table.height:,} apps. Get all with -o FILE or --json.")
