@@ -30,6 +30,7 @@ def command(logs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
             {"reason": row["reason"], "rows": row["rows"], "first lines": _lines(row["examples"], several)}
             for row in summary["dropped"]
         ],
+        "Unreadable cells, left empty": summary["cells_left_empty"],
         "Protocol": summary["steps"],
         "Files passed over": [{"why": message} for message in summary["skipped"]],
     }

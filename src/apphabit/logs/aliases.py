@@ -1,6 +1,7 @@
 """The usual names of columns, best first. Letter case, spaces and punctuation do not matter."""
 
 import re
+from functools import lru_cache
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -44,6 +45,7 @@ DESCRIPTION = _names("description app_description app_desc desc summary")
 SNIPPET = _names("snippet snippets")
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """The form in which column names are compared."""
     return re.sub(r"[\W_]", "", name.casefold()) or name

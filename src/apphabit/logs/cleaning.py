@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from apphabit.logs.rules import EARLIEST, REPEAT_SECONDS, is_noise, latest
@@ -45,21 +46,24 @@ def instants(rows: pl.DataFrame) -> pl.Series:
     return (rows.select(INSTANT).to_series() if rows["utc_offset"].count() else rows["time"]).to_physical()
 
 
-def user_ranks(users: pl.Series) -> pl.Series:
-    """Small numbers in the order of the ids, which sort much faster than text."""
-    return users.cast(pl.Enum(users.unique().sort())).to_physical()
+def by_person(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows in order of the person's id. Each person's keep their order."""
+    users = rows["user"]
+    if users.is_sorted():
+        return rows
+    # Small numbers in the order of the ids sort much faster than text.
+    ranks = users.cast(pl.Enum(users.unique().sort())).to_physical()
+    return rows[np.argsort(ranks.to_numpy(), kind="stable")]
 
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows by person and instant. Ties keep their order."""
-    keys = pl.DataFrame({"user": user_ranks(rows["user"]), "instant": instants(rows)})
-    if not keys["user"].is_sorted():
-        order = keys.select(pl.arg_sort_by("user", maintain_order=True)).to_series()
-        keys = keys[order].with_columns(order=order)
+    rows = by_person(rows)
+    same_person, moments = same_as_previous(rows["user"]), instants(rows)
     # Most logs are in order of time already, within each person at least.
-    if (same_as_previous(keys["user"]) & (keys["instant"] < keys["instant"].shift())).any():
-        keys = (keys if "order" in keys else keys.with_row_index("order")).sort("user", "instant", maintain_order=True)
-    return rows[keys["order"]] if "order" in keys else rows
+    if not (same_person & (moments < moments.shift())).any():
+        return rows
+    return rows[np.lexsort((moments.to_numpy(), (~same_person).cum_sum().to_numpy()))]
 
 
 def same_as_previous(values: pl.Series) -> pl.Series:
@@ -70,7 +74,7 @@ def same_as_previous(values: pl.Series) -> pl.Series:
 def _drop_ties(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Drop conflicts and duplicates. What only a duplicate knows of its launch is kept."""
     follows = same_as_previous(instants(rows)) & same_as_previous(rows["user"])
-    if not follows.any():
+    if rows.is_empty() or not follows.any():
         return rows
     tied = follows | follows.shift(-1, fill_value=False)
     ties = rows.with_row_index("#row").with_columns((~follows).cum_sum().alias("#tie")).filter(tied)
@@ -93,6 +97,8 @@ def _merge_repeats(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     repeat = (gap <= REPEAT_SECONDS * 1_000_000) & same_as_previous(rows["app"]) & same_as_previous(rows["user"])
     if repeat.any() and rows["duration"].count():
         duration = pl.col("duration")
-        total = pl.when(duration.count() > 0).then(duration.sum()).over((~repeat).cum_sum())
-        rows = rows.with_columns(total.round(6).alias("duration"))
+        merged = repeat | repeat.shift(-1, fill_value=False)
+        parts = rows.select(duration, launch=(~repeat).cum_sum()).filter(merged)
+        totals = parts.select(pl.when(duration.count() > 0).then(duration.sum().round(6)).over("launch")).to_series()
+        rows = rows.with_columns(rows["duration"].clone().scatter(merged.arg_true(), totals))
     return tally.drop(rows, repeat, REPEAT)

@@ -10,11 +10,18 @@ from apphabit.logs.aliases import plain
 from apphabit.logs.files import WrongKind
 from apphabit.logs.grids import Source
 from apphabit.logs.grids.base import BROKEN, Header
-from apphabit.logs.tally import BLANK, FOOTER, HEADER, RAGGED, UNREADABLE, Tally
+from apphabit.logs.numbers import null_where, numbers
+from apphabit.logs.tally import BLANK, FOOTER, HEADER, LINE, RAGGED, UNREADABLE, Tally
 from apphabit.logs.writing import unguarded
 
 Aliases = Mapping[str, Sequence[str]]
 _NAMES_SHOWN = 30
+# So many lines of prose under a short table do not make it unreadable.
+_PROSE_ROWS = 3
+
+
+class MissingColumn(WrongKind):
+    """No header has a column that is needed."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Table:
             tally.read += batch.height
             if BROKEN in batch:
                 batch = tally.drop(batch, batch[BROKEN], RAGGED).drop(BROKEN)
-            batch = batch.with_columns(_tidy(batch[name], name in typed) for name in self.positions)
+            batch = _tidy(batch, self.positions, typed)
             if all(batch[name].has_nulls() for name in self.positions):
                 batch = tally.drop(batch, pl.all_horizontal(pl.col(*self.positions).is_null()), BLANK)
             if self.header.line:
@@ -50,37 +57,41 @@ class Table:
     def whole(self, tally: Tally) -> pl.DataFrame:
         """All rows at once."""
         batches = list(self.batches(tally))
-        if not batches and not tally.unreadable:
-            raise WrongKind(f"{self.source} has a header but no rows. Export it again.")
         check_readable(self.source, tally)
-        return pl.concat(batches)
+        if not batches and self.source.file:
+            raise WrongKind(f"{self.source} has a header but no rows. Export it again.")
+        return pl.concat(batches or [pl.DataFrame(schema={**dict.fromkeys(self.positions, pl.String), LINE: pl.Int64})])
 
 
-def _tidy(cells: pl.Series, keep_numbers: bool) -> pl.Series:
-    kind = cells.dtype
-    if kind.is_temporal() or kind.is_nested() or (keep_numbers and kind.is_numeric()):
-        return cells
-    if kind.is_float():
-        # pandas turns a column of whole ids into floats as soon as one is missing.
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if cells.null_count() == len(cells):
-        return cells.cast(pl.String)
+def _tidy(batch: pl.DataFrame, columns: Collection[str], typed: Collection[str]) -> pl.DataFrame:
+    kinds = {name: batch[name].dtype for name in columns}
+    texts = [
+        name
+        for name, kind in kinds.items()
+        if not (kind.is_temporal() or kind.is_nested() or (name in typed and kind.is_numeric()))
+    ]
+    # pandas turns a column of whole ids into floats as soon as one is missing.
+    cells = [
+        pl.col(name).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        if kinds[name].is_float()
+        else pl.col(name).cast(pl.String).str.strip_chars()
+        for name in texts
+    ]
     try:
-        cells = cells.cast(pl.String).str.strip_chars()
+        batch = batch.lazy().with_columns(cells).collect()
     except pl.exceptions.PolarsError:
-        raise ApphabitError(f"The {cells.name} column holds {kind} values. Turn them into text.") from None
-    if (empty := cells == "").any():
-        cells = cells.set(empty.fill_null(False), None)
-    return unguarded(cells)
+        odd = next(name for name in texts if kinds[name] in (pl.Binary, pl.Object))
+        raise ApphabitError(f"The {odd} column holds {kinds[odd]} values. Turn them into text.") from None
+    return batch.with_columns(unguarded(null_where(batch[name], batch[name] == "")) for name in texts)
 
 
 def check_readable(source: Source, tally: Tally) -> None:
     """Stop if most of a source's rows were unreadable."""
     rows = tally.read - sum(tally.dropped.get(reason, 0) for reason in (BLANK, HEADER, FOOTER))
-    if tally.unreadable > rows / 2:
+    if tally.unreadable > max(rows / 2, _PROSE_ROWS) or tally.unreadable == rows > 0:
         raise ApphabitError(
             f"Only {rows - tally.unreadable:,} of the {rows:,} rows of {source} can be read. "
-            f"{tally.describe(*UNREADABLE).capitalize()}. Check those lines, or name the right columns with --column."
+            f"{tally.describe(*UNREADABLE).capitalize()}. Check those lines, and that the header fits them."
         )
 
 
@@ -93,10 +104,10 @@ def _match(header: Header, aliases: Mapping[str, list[str]]) -> dict[str, int]:
     return positions
 
 
-def find_table(source: Source, columns: Aliases, required: Collection[str] = ()) -> Table:
+def find_table(source: Source, columns: Aliases, required: Collection[str] = (), among: Sequence[Header] = ()) -> Table:
     """The header that has the `required` columns and most of the others, each under one of its aliases."""
     aliases = {column: [plain(name) for name in names] for column, names in columns.items()}
-    tables = [Table(source, header, _match(header, aliases)) for header in source.headers]
+    tables = [Table(source, header, _match(header, aliases)) for header in among or source.headers]
     if not tables:
         raise WrongKind(f"{source} is empty. Export it again.")
 
@@ -107,7 +118,7 @@ def find_table(source: Source, columns: Aliases, required: Collection[str] = ())
     best = max(tables, key=merit)
     if missing := [column for column in required if column not in best]:
         found = ", ".join(repr(name[:40]) for name in best.header.names[:_NAMES_SHOWN])
-        raise WrongKind(
+        raise MissingColumn(
             f"{source} has no {missing[0]} column. Its columns are: {found}. "
             f"Name one of them {' or '.join(map(repr, list(dict.fromkeys(columns[missing[0]]))[:3]))}."
         )
@@ -118,16 +129,12 @@ def find_table(source: Source, columns: Aliases, required: Collection[str] = ())
     return best
 
 
-def has_columns(source: Source, *names: str) -> bool:
-    """Whether some header has all these names."""
+def headers_with(source: Source, *names: str) -> list[Header]:
+    """The headers that have all these names."""
     wanted = set(map(plain, names))
-    return any(
-        len(header.names) >= len(wanted) and wanted <= set(map(plain, header.names)) for header in source.headers
-    )
+    return [header for header in source.headers if wanted <= set(map(plain, header.names))]
 
 
 def number(column: str) -> pl.Expr:
-    """Cells as finite numbers, with a decimal point or a decimal comma."""
-    value = pl.col(column).cast(pl.String).str.replace(",", ".", literal=True).str.replace("−", "-", literal=True)
-    parsed = value.cast(pl.Float64, strict=False)
-    return pl.when(parsed.is_finite()).then(parsed)
+    """`numbers` as an expression."""
+    return pl.col(column).map_batches(numbers, pl.Float64)

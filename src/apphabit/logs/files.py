@@ -6,12 +6,16 @@ import gzip
 import io
 import lzma
 import os
+import shutil
 import tarfile
+import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -60,14 +64,9 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, unpacked."""
         try:
-            with ExitStack() as stack:
-                stream = _unpacked(stack.enter_context(self.path.open("rb")))
-                if self.member and _starts(stream, ZIP):
-                    stream = _unpacked(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
-                elif self.member:
-                    archive = stack.enter_context(tarfile.open(fileobj=stream, mode="r:"))
-                    stream = _unpacked(archive.extractfile(self.member) or io.BytesIO())
-                yield stream
+            archive = _archive(self.path) if self.member else None
+            with archive.open(str(self.member)) if archive else self.path.open("rb") as packed:
+                yield _unpacked(packed)
         except _DAMAGE as error:
             raise ApphabitError(f"{self} is cut off or damaged ({error}). Copy or export it again.") from None
         except (NotImplementedError, RuntimeError) as error:
@@ -149,15 +148,40 @@ def members(file: File) -> list[File]:
     """The files in a zip or tar archive. Any other file, a workbook included, stands for itself."""
     with file.open() as stream:
         head = stream.read(512)
-        stream.seek(0)
-        if head.startswith(ZIP):
-            names = [name for name in zipfile.ZipFile(stream).namelist() if not name.endswith("/")]
-            if "[Content_Types].xml" in names or "mimetype" in names:
-                return [file]
-        elif head[_TAR_MARK] == b"ustar":
-            with tarfile.open(fileobj=stream, mode="r:") as archive:
-                names = [entry.name for entry in archive if entry.isfile()]
-        else:
+        if not head.startswith(ZIP) and head[_TAR_MARK] != b"ustar":
             return [file]
-    names = sorted(name for name in names if _shown(PurePosixPath(name).parts))
+        inside = _archive(file.path).names
+    if "[Content_Types].xml" in inside or "mimetype" in inside:
+        return [file]
+    names = sorted(name for name in inside if _shown(PurePosixPath(name).parts))
     return [replace(file, member=name, named=file.named and len(names) == 1) for name in names]
+
+
+class _Archive:
+    """An open archive. A compressed tar is unpacked once, not once for each member."""
+
+    def __init__(self, path: Path) -> None:
+        stack = ExitStack()
+        weakref.finalize(self, stack.close)
+        plain: IO[bytes] = stack.enter_context(path.open("rb"))
+        if (unpacked := _unpacked(plain)) is not plain:
+            plain = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(unpacked, plain)
+            plain.seek(0)
+        self.open: Callable[[str], Any]
+        if _starts(plain, ZIP):
+            folder = zipfile.ZipFile(plain)
+            self.names, self.open = [name for name in folder.namelist() if not name.endswith("/")], folder.open
+        else:
+            tape = tarfile.TarFile(fileobj=plain)
+            self.names, self.open = [entry.name for entry in tape if entry.isfile()], tape.extractfile
+
+
+def _archive(path: Path) -> _Archive:
+    status = path.stat()
+    return _last_archive(path, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _last_archive(path: Path, *version: int) -> _Archive:
+    return _Archive(path)

@@ -13,11 +13,10 @@ from apphabit.logs.events import KIND, Kind, is_kind
 from apphabit.logs.files import File
 from apphabit.logs.grids import Source
 from apphabit.logs.moments import Moments
+from apphabit.logs.numbers import count_unread, numbers, seconds
 from apphabit.logs.settings import DEFAULT_USER, Reading
 from apphabit.logs.table import APPS, LAUNCHES, PLACES
-from apphabit.logs.tally import FOOTER, LINE, NO_APP, NO_TIME, NO_USER, Tally
-
-_FOOTER_ROWS = 3
+from apphabit.logs.tally import LINE, NO_APP, NO_TIME, NO_USER, Tally
 
 
 class Intake:
@@ -28,8 +27,8 @@ class Intake:
         self.tally = Tally()
         self.apps = [APPS.to_frame()]
         self.places = [PLACES.to_frame()]
-        # People who are known only by the name of a computer.
-        self.hosts: set[str] = set()
+        # The people who are known only by the name of a computer, with what tells such computers apart.
+        self.hosts: dict[str, dict[str, str]] = {}
         self.cell_labels = places.CellLabels()
         self._towers = None if options.towers is None else places.Towers(options.towers, options.encoding)
         self._owners: dict[str, Path | Source] = {}
@@ -68,13 +67,19 @@ class Intake:
         for batch in table.batches(self.tally, typed=["time"]):
             yield batch.with_columns(moments.read(batch))
 
+    def durations(self, cells: pl.Series) -> pl.Series:
+        """A column of lengths of time, in seconds."""
+        values = seconds(cells)
+        self.tally.emptied["duration"] += count_unread(cells, values)
+        return values
+
     def accept(self, rows: pl.DataFrame, source: Source) -> pl.DataFrame:
         """A reader's rows, without the unreadable, as the columns of `LAUNCHES` and the pipeline's own.
 
         The rows have `LINE`, `time` and `app`. They may have the other columns of `LAUNCHES`, `KIND`,
-        `latitude` with `longitude`, and an app's `name` and `category`.
+        `latitude` with `longitude`, `place_label`, and an app's `name` and `category`.
         """
-        for name in ("user", "app", "place", "session", "name", "category"):
+        for name in ("user", "app", "place", "session", "name", "category", "place_label"):
             if name in rows and rows[name].dtype.is_nested():
                 raise ApphabitError(f"The {name} column of {source} holds lists or records. Give one value a row.")
         if "user" not in rows:
@@ -89,7 +94,10 @@ class Intake:
             facts = (
                 pl.col(name).cast(pl.String) if name in rows else pl.lit(None, pl.String).alias(name) for name in APPS
             )
-            self.apps.append(rows.select(facts).unique(maintain_order=True))
+            self.apps = [pl.concat([*self.apps, rows.select(facts)]).unique(maintain_order=True)]
+        if "place_label" in rows:
+            labels = rows.select("place", label=pl.col("place_label").cast(pl.String)).drop_nulls()
+            self.places = [pl.concat([*self.places, labels]).unique("place", keep="first", maintain_order=True)]
         if "latitude" in rows and "longitude" in rows:
             rows = self._locate(rows)
         if self.options.request_gap is not None and KIND not in rows:
@@ -97,18 +105,16 @@ class Intake:
         return rows.select(*LAUNCHES, LINE, *(name for name in (KIND, places.CELL) if name in rows))
 
     def _drop_unreadable(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if rows["time"].has_nulls():
-            # Lines of prose under a table have no time, and mostly nothing in its other columns.
-            prose = pl.col("time").is_null() & (pl.col("app").is_null() | pl.col("user").is_null())
-            last = pl.int_range(pl.len()) >= pl.len() - _FOOTER_ROWS
-            if rows["time"].count():
-                rows = self.tally.drop(rows, (prose & last).cast(pl.Int8).cum_min(reverse=True) == 1, FOOTER)
-            rows = self.tally.drop(rows, rows["time"].is_null(), NO_TIME)
+        rows = self.tally.drop(rows, rows["time"].is_null(), NO_TIME)
         needs_app = ~is_kind(Kind.SCREEN_OFF, Kind.FIX) if KIND in rows else pl.lit(True)
         rows = self.tally.drop(rows, pl.col("app").is_null() & needs_app, NO_APP)
         return self.tally.drop(rows, rows["user"].is_null(), NO_USER)
 
     def _locate(self, rows: pl.DataFrame) -> pl.DataFrame:
+        for name in ("latitude", "longitude"):
+            values = numbers(rows[name])
+            self.tally.emptied[name] += count_unread(rows[name], values)
+            rows = rows.with_columns(values)
         points = places.coordinates(rows)
         if self._towers:
             return rows.with_columns(pl.col("place").fill_null(self._towers.nearest(points)))

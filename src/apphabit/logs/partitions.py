@@ -1,31 +1,63 @@
 """Regrouping a stream of rows into parts of whole people, in bounded memory: a merge sort through scratch files."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
-from typing import IO
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from apphabit.logs.cleaning import user_ranks
+from apphabit.errors import ApphabitError
+from apphabit.logs.cleaning import by_person
 
 # A log of up to this many rows never touches the disk.
 MEMORY_ROWS = 2_000_000
 PARTITION_ROWS = 1_000_000
+_MARKS_A_PARTITION = 1000
 _RECORD_BATCH_ROWS = 16_384
+_OPEN_FILES = 10_240
 
 
 def on_disk(rows: pl.DataFrame) -> pl.LazyFrame:
     """The rows in a private file with no name, which vanishes with the last query on it or with the process."""
-    with tempfile.TemporaryFile() as file:
-        return _store(rows, file)
+    try:
+        with tempfile.TemporaryFile() as file:
+            rows.write_ipc(file, compression="lz4", record_batch_size=_RECORD_BATCH_ROWS)
+            file.flush()
+            file.seek(0)
+            return pl.scan_ipc(file)
+    except OSError as error:
+        raise ApphabitError(
+            f"Cannot keep a large log in {tempfile.gettempdir()} ({error}). Set TMPDIR to a folder with more room."
+        ) from None
 
 
-def _store(rows: pl.DataFrame, file: IO[bytes]) -> pl.LazyFrame:
-    rows.write_ipc(file, compression="lz4", record_batch_size=_RECORD_BATCH_ROWS)
-    file.flush()
-    file.seek(0)
-    return pl.scan_ipc(file)
+def _allow_open_files() -> None:
+    """Each scratch file stays open, and the usual limit of 256 or 1,024 would cap the size of a log."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard))
+
+
+class _Run(NamedTuple):
+    """Rows sorted by person. `marks` holds the person of every `stride`-th row."""
+
+    rows: pl.LazyFrame
+    marks: pl.Series
+    stride: int
+
+    def people(self, first: str, before: str | None) -> pl.DataFrame:
+        start = max(self.marks.search_sorted(first, side="left") - 1, 0)
+        end = len(self.marks) if before is None else self.marks.search_sorted(before, side="left")
+        rows = self.rows.slice(start * self.stride, (end - start) * self.stride).collect()
+        last = rows.height if before is None else int((rows["user"] < before).sum())
+        return rows[int((rows["user"] < first).sum()) : last]
 
 
 class Partitioner:
@@ -34,8 +66,7 @@ class Partitioner:
     def __init__(self) -> None:
         self._held: list[pl.DataFrame] = []
         self._held_rows = 0
-        # Each run is sorted by person, and comes with the number of rows of each.
-        self._runs: list[tuple[pl.LazyFrame, pl.DataFrame]] = []
+        self._runs: list[_Run] = []
 
     @property
     def spilled(self) -> bool:
@@ -47,38 +78,29 @@ class Partitioner:
         self._held.append(rows)
         self._held_rows += rows.height
         if self._held_rows > (PARTITION_ROWS if self._runs else MEMORY_ROWS):
+            _allow_open_files()
             self._spill()
 
     def _take(self) -> pl.DataFrame:
-        rows = pl.concat(self._held, how="diagonal")
+        rows = pl.concat(self._held, how="diagonal", rechunk=True)
         self._held, self._held_rows = [], 0
         return rows
 
     def _spill(self) -> None:
-        for rows in self._take().iter_slices(2 * PARTITION_ROWS):
-            ranks = user_ranks(rows["user"])
-            if not ranks.is_sorted():
-                rows = rows[ranks.to_frame().select(pl.arg_sort_by("user", maintain_order=True)).to_series()]
-            people = rows["user"].rle().struct.unnest().select(user="value", rows=pl.col("len").cast(pl.Int64))
-            self._runs.append((on_disk(rows), people))
+        rows, stride = by_person(self._take()), max(PARTITION_ROWS // _MARKS_A_PARTITION, 1)
+        # A copy, since a selection would keep the text of all rows in memory.
+        marks = pl.Series(rows["user"].gather_every(stride).to_list())
+        self._runs.append(_Run(on_disk(rows), marks, stride))
 
     def parts(self) -> Iterator[pl.DataFrame]:
         """The parts, one at a time."""
         if not self._runs:
-            yield self._take().rechunk()
+            yield self._take()
             return
-        if self._held:
+        if self._held_rows:
             self._spill()
-        people = pl.concat(people for _, people in self._runs).group_by("user").sum().sort("user")
-        lasts = people.group_by((pl.col("rows").cum_sum() - 1) // PARTITION_ROWS, maintain_order=True).last()["user"]
-        bounds = []
-        for _, counts in self._runs:
-            starts = np.append(0, counts["rows"].cum_sum().to_numpy())
-            bounds.append(np.append(0, starts[counts["user"].search_sorted(lasts, side="right").to_numpy()]))
-        for part in range(len(lasts)):
-            pieces = [
-                run.slice(int(edges[part]), int(edges[part + 1] - edges[part]))
-                for (run, _), edges in zip(self._runs, bounds, strict=True)
-                if edges[part + 1] > edges[part]
-            ]
-            yield pl.concat([piece.collect() for piece in pieces], how="diagonal", rechunk=True)
+        marks = pl.concat(run.marks for run in self._runs).sort()
+        firsts = marks.gather_every(PARTITION_ROWS // self._runs[0].stride).unique(maintain_order=True)
+        for first, before in pairwise([*firsts, None]):
+            assert first is not None
+            yield pl.concat([run.people(first, before) for run in self._runs], how="diagonal", rechunk=True)

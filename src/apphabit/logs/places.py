@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from apphabit.errors import ApphabitError
 from apphabit.logs import aliases
-from apphabit.logs.columns import number
+from apphabit.logs.numbers import numbers
 from apphabit.logs.table import INSTANT
 from apphabit.logs.tables import read_table
 
@@ -24,8 +24,8 @@ def coordinates(rows: pl.DataFrame) -> pl.DataFrame:
     """`latitude` and `longitude` as numbers, both null where there is no fix."""
     latitude, longitude = pl.col("latitude"), pl.col("longitude")
     fix = (latitude.abs() <= 90) & (longitude.abs() <= 180) & ((latitude != 0) | (longitude != 0))
-    numbers = rows.select(latitude=number("latitude"), longitude=number("longitude"))
-    return numbers.select(pl.when(fix).then(latitude), pl.when(fix).then(longitude))
+    points = pl.DataFrame([numbers(rows["latitude"]), numbers(rows["longitude"])])
+    return points.select(pl.when(fix).then(latitude), pl.when(fix).then(longitude))
 
 
 def _on_sphere(points: pl.DataFrame) -> NDArray[np.float64]:

@@ -45,9 +45,9 @@ def read(
     """
     if isinstance(source, Log):
         return source
-    settings = _settings(format=format, timezone=timezone, user=user, clean=clean, **options)
+    settings = reading_settings(format=format, timezone=timezone, user=user, clean=clean, **options)
     noise = _noise(settings)
-    inputs = _inputs(source)
+    inputs = find_inputs(source)
     intake = Intake(settings, [item for item in inputs if isinstance(item, File)])
     if settings.places is not None:
         intake.places.append(read_places(settings.places, encoding=settings.encoding))
@@ -69,7 +69,8 @@ def read(
     return log
 
 
-def _settings(**options: Any) -> Reading:
+def reading_settings(**options: Any) -> Reading:
+    """The options of `read`, checked."""
     known = [field.name for field in fields(Reading)]
     if unknown := [name for name in options if name not in known]:
         raise ApphabitError(f"There is no reading option {unknown[0]!r}. The options are {', '.join(known)}.")
@@ -90,7 +91,7 @@ def _noise(settings: Reading) -> Callable[[str], bool]:
     return is_noise if settings.noise is None else Noise(settings.noise)
 
 
-def _inputs(source: Any) -> list[Any]:
+def find_inputs(source: Any) -> list[Any]:
     """Files, then tables in memory."""
     items = list(source) if isinstance(source, list | tuple | Iterator) else [source]
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
@@ -115,7 +116,7 @@ def _rows(inputs: Sequence[Any], intake: Intake, tally: Tally) -> Iterator[pl.Da
         source = Source(item, options.encoding)
         intake.tally, first_line, yielded = Tally(), len(tally.files) * LINES_PER_FILE, False
         try:
-            name = options.format or _recognise(source, options)
+            name = options.format or recognise(source, options)
             for batch in format_named(name).read(source, intake):
                 rows = intake.accept(batch, source)
                 yielded = True
@@ -129,7 +130,8 @@ def _rows(inputs: Sequence[Any], intake: Intake, tally: Tally) -> Iterator[pl.Da
             tally.add_file(str(source), name, intake.tally)
 
 
-def _recognise(source: Source, options: Reading) -> str:
+def recognise(source: Source, options: Reading) -> str:
+    """The name of a source's format."""
     return "table" if options.columns else next(name for name in FORMAT_NAMES if format_named(name).recognises(source))
 
 
@@ -200,5 +202,7 @@ def _warn(tally: Tally) -> None:
         warn(f"Passed over {len(tally.skipped) - _SKIPPED_SHOWN:,} more files; `apphabit inspect` lists them.")
     if tally.unreadable:
         warn(f"Left out {tally.unreadable:,} of {tally.read:,} rows as unreadable; {tally.describe(*UNREADABLE)}.")
+    for column, cells in tally.emptied.items():
+        warn(f"Left the {column} of {cells:,} rows empty, as it is not a number that can be read in only one way.")
     if WRONG_CLOCK in tally.dropped:
         warn(f"Left out rows dated before {EARLIEST.year} or in the future; {tally.describe(WRONG_CLOCK)}.")

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
+from apphabit.logs.numbers import null_where, numbers
 from apphabit.logs.rules import EARLIEST, latest
 
 # The readings of a date such as 03/04/25. All three are the same for a spelling that leaves no doubt.
@@ -28,9 +29,12 @@ _REWRITES = {
     # As `date` and Java print it, with the year last.
     r"^([a-z]{3} \d{1,2}) ([\d:]{8}(?: \S+)?) (\d{4})$": "${1} ${3} ${2}",
 }
+_WHOLE = len("2025-03-02 08:15:07")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d|)")
-_NUMBER = r"^-?\d+(?:[.,]\d+)?$"
-_COMPACT = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?$"
+# 201604200815 and 20160420081507 are dates. As counts of milliseconds they would lie in 1976 and 2608.
+_COMPACT = ((1.9e11, 2.1e11), (1.9e13, 2.1e13))
+# From this many cells on, it pays to read each distinct date and time of day once.
+_MANY = 5000
 
 _UNIX = datetime(1970, 1, 1)
 _MICROSECONDS_A_DAY = 86_400e6
@@ -57,6 +61,10 @@ def _certain(times: pl.Series, offsets: pl.Series | int | None = None) -> pl.Dat
     return pl.DataFrame(dict.fromkeys(ORDERS, times.cast(_TIME))).with_columns(pl.lit(offsets, pl.Int32).alias(OFFSET))
 
 
+def _unread(cells: pl.Series) -> pl.DataFrame:
+    return _certain(pl.repeat(None, len(cells), dtype=_TIME, eager=True))
+
+
 class Speller:
     """Reads one column, batch by batch. It remembers the unit of a column of numbers."""
 
@@ -72,10 +80,12 @@ class Speller:
         if kind in (pl.Datetime, pl.Date):
             return _certain(values)
         if kind.is_nested() or kind == pl.Duration:
-            return _certain(pl.repeat(None, len(values), dtype=_TIME, eager=True))
+            return _unread(values)
+        if kind.is_numeric():
+            return self._numbers(values)
         text = values.cast(pl.String)
         read = _iso(text)
-        for reader in (self._numbers, _any_spelling):
+        for reader in (_in_halves, self._numbers, _any_spelling):
             left = read.select(pl.all_horizontal(pl.col(ORDERS).is_null())).to_series() & text.is_not_null()
             if left.all():
                 read = reader(text)
@@ -84,19 +94,21 @@ class Speller:
                 read = pl.DataFrame([column.clone().scatter(at, more[column.name]) for column in read])
         return read
 
-    def _numbers(self, text: pl.Series) -> pl.DataFrame:
-        text = text.str.replace(r"[.,]0+$", "")
-        compact = text.str.contains(_COMPACT).fill_null(False)
-        if compact.sum() * 2 > text.count():
-            return _certain(text.str.pad_end(14, "0").str.to_datetime("%Y%m%d%H%M%S", strict=False, cache=False))
-        numbers = text.set(compact | ~text.str.contains(_NUMBER).fill_null(False), None)
-        values = numbers.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        unit = self._unit or max(_UNITS, key=lambda unit: _plausible(values, unit))
-        if _plausible(values, unit):
-            self._unit = unit
-        elif not self._unit:
-            return _certain(values.clear(len(values)).cast(_TIME))
-        scale, zero = unit
+    def _numbers(self, cells: pl.Series) -> pl.DataFrame:
+        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > cells.null_count():
+            cells = null_where(cells, ~cells.str.contains(r"^[-+\d.,eE]+$"))
+        values = numbers(cells)
+        compact = values.is_between(*_COMPACT[0]) | values.is_between(*_COMPACT[1])
+        if compact.sum() * 2 > values.count():
+            digits = null_where(values, ~compact).cast(pl.Int64).cast(pl.String).str.pad_end(14, "0")
+            return _certain(digits.str.to_datetime("%Y%m%d%H%M%S", strict=False, cache=False))
+        if self._unit is None:
+            best = max(_UNITS, key=lambda unit: _plausible(values, unit))
+            # Seconds since the start of a study pass through the range of day counts.
+            if _plausible(values, best) <= (0 if best[1] == _UNIX else values.count() // 2):
+                return _unread(cells)
+            self._unit = best
+        scale, zero = self._unit
         local = scale == _MICROSECONDS_A_DAY
         # A day count in a float is only good to about a millisecond.
         ticks = ((values * scale).round() if not local else (values * scale / 1e3).round() * 1e3).clip(-1e16, 2e17)
@@ -114,15 +126,36 @@ def _iso(text: pl.Series) -> pl.DataFrame:
     """The quick way, for cells laid out as the first ISO time among them."""
     layout = next(filter(None, (_ISO.fullmatch(cell or "") for cell in text.head(20))), None)
     if layout is None:
-        return _certain(pl.repeat(None, len(text), dtype=_TIME, eager=True))
+        return _unread(text)
     offsets = None
     if width := len(layout[3]):
         offsets = _offsets(text.str.tail(width))
-        text = text.str.head(-width).set(offsets.is_null(), None)
-    fraction = "%.f" if (text.str.len_bytes() > 19).any() else ""
-    times = text.str.to_datetime(f"%Y-%m-%d{layout[1]}%H:%M:%S{fraction}", time_unit="us", strict=False, cache=False)
+        text = null_where(text.str.head(-width), offsets.is_null())
+    # Polars is seven times slower with %.f in the format than with a fraction that is read apart.
+    cell, form = pl.col("cell"), f"%Y-%m-%d{layout[1]}%H:%M:%S"
+    time = cell.str.head(_WHOLE).str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    if (text.str.len_bytes() > _WHOLE).any():
+        rest = cell.str.slice(_WHOLE)
+        fraction = pl.when(rest == "").then(0).when(rest.str.starts_with(".")).then(rest.cast(pl.Float64, strict=False))
+        time += (pl.when(fraction < 1).then(fraction) * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+    times = text.to_frame("cell").lazy().select(time).collect().to_series()
     # %Y also takes the first part of 03-04-25.
-    return _certain(times.set((times < datetime(1000, 1, 1)).fill_null(False), None), offsets)
+    return _certain(null_where(times, times < datetime(1000, 1, 1)), offsets)
+
+
+def _in_halves(text: pl.Series) -> pl.DataFrame:
+    """The quick way for a date, a space and a time of day, since a long column repeats both."""
+    if len(text) < _MANY or not text.head(_MANY).str.contains(r"^\S{6,} ").any():
+        return _unread(text)
+    days, clocks = text.str.splitn(" ", 2).struct.unnest()
+
+    def each_once(halves: pl.Series, before: str, after: str) -> pl.DataFrame:
+        distinct = halves.drop_nulls().unique()
+        return _any_spelling(before + distinct + after)[halves.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)]
+
+    hours = each_once(clocks, "1970-01-01 ", "")
+    since_midnight = hours["ymd"] - _UNIX
+    return each_once(days, "", " 00:00").select(pl.col(ORDERS) + since_midnight, hours[OFFSET])
 
 
 def _any_spelling(text: pl.Series) -> pl.DataFrame:
@@ -131,19 +164,14 @@ def _any_spelling(text: pl.Series) -> pl.DataFrame:
         text = text.str.replace_all(pattern, replacement)
     parts = text.str.extract_groups(_SPELLING).struct.unnest()
     a, b, c = (pl.col(name) for name in "abc")
-    year_first, month_first, month_second = (
-        a.str.contains(r"^\d{3}"),
-        a.str.contains("^[a-z]"),
-        b.str.contains("^[a-z]"),
-    )
-    hour = pl.col("hour").cast(pl.Int32).fill_null(0)
-    hour = (
-        pl.when(pl.col("half").is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
-    )
+    hour, half = pl.col("hour").cast(pl.Int32).fill_null(0), pl.col("half")
+    hour = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     rest = (pl.col(name).fill_null("00") for name in ("minute", "second", "fraction"))
     parts = parts.with_columns(clock=pl.format("{}:{}:{}.{}", hour, *rest))
     readings = parts.select(dmy=_moment(c, b, a), mdy=_moment(c, a, b), ymd=_moment(a, b, c))
-    settled = pl.when(year_first).then("ymd").when(month_first).then("mdy").when(month_second).then("dmy")
+    year_first, named = a.str.contains(r"^\d{3}"), "^[a-z]"
+    settled = pl.when(year_first).then("ymd").when(a.str.contains(named)).then("mdy")
+    settled = settled.when(b.str.contains(named)).then("dmy")
     return parts.hstack(readings).select(
         *(settled.otherwise(order).alias(order) for order in ORDERS), _offsets(parts["zone"]).alias(OFFSET)
     )

@@ -32,6 +32,7 @@ def summarise(log: Log) -> dict[str, Any]:
         "rows_dropped": tally.read - tally.kept,
         **totals.collect(engine="streaming").row(0, named=True),
         "dropped": dropped,
+        "cells_left_empty": [{"column": column, "cells": cells} for column, cells in tally.emptied.items()],
         "steps": [{"step": step, "count": count} for step, count in tally.steps.items()],
         "files": tally.files,
         "skipped": tally.skipped,

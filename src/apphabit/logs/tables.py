@@ -10,14 +10,15 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.logs import aliases
-from apphabit.logs.columns import Aliases, Table, check_readable, find_table, number
+from apphabit.logs.columns import Aliases, Table, check_readable, find_table
 from apphabit.logs.files import WrongKind, find_files, members
 from apphabit.logs.grids import Source
 from apphabit.logs.grids.base import Header
 from apphabit.logs.moments import TIME_COLUMNS, Moments
+from apphabit.logs.numbers import numbers
 from apphabit.logs.table import PLACES
 from apphabit.logs.tally import FOOTER, LINE, NO_APP, RAGGED, UNREADABLE, Tally
-from apphabit.progress import warn
+from apphabit.progress import note, warn
 
 _APP_COLUMNS = {
     "app": (*aliases.APP, "id", *aliases.NAME, "title"),
@@ -32,7 +33,10 @@ _PLACE_COLUMNS = {
     "latitude": aliases.LATITUDE,
     "longitude": aliases.LONGITUDE,
 }
-_FOOTER = r"(?i)^(#|(grand )?totals?\b\W*\d*( rows| records| apps)?$|\(?\d+ (rows|records)\b|(source|notes?): |(exported|generated|created) (on|by|at|from|with)\b|end of (report|file|data)$)"
+_FOOTER = (
+    r"(?i)^(# |```|(grand )?totals?\b\W*\d*( rows| records| apps)?$|\(?\d+ (rows|records|apps)\b|(source|notes?): "
+    r"|(exported|generated|created) (on|by|at|from|with)\b|end of (report|file|data)$)"
+)
 _FOOTER_ROWS = 5
 
 
@@ -73,8 +77,8 @@ def read_table(
     if keep_others:
         table = _with_others(table, columns)
     tally = Tally()
-    rows = _rows(table, tally, columns)
-    _report(table, tally)
+    rows = table_rows(table, tally, columns)
+    report_rows(table, tally)
     return rows.rename({LINE: "line"}) if lines else rows.drop(LINE)
 
 
@@ -86,18 +90,26 @@ def _with_others(table: Table, taken: Collection[str]) -> Table:
     return replace(table, positions=positions)
 
 
-def _rows(table: Table, tally: Tally, columns: Collection[str]) -> pl.DataFrame:
+def table_rows(table: Table, tally: Tally, columns: Collection[str]) -> pl.DataFrame:
+    """All rows above any footer. `columns` come first, and are null if the table lacks them."""
     rows = table.whole(tally)
     if table.header.line:
-        first = pl.coalesce(sorted(table.positions, key=table.positions.__getitem__))
-        prose = first.str.contains(_FOOTER) & (pl.int_range(pl.len()) >= pl.len() - _FOOTER_ROWS)
-        rows = tally.drop(rows, prose.cast(pl.Int8).cum_min(reverse=True) == 1, FOOTER)
+        cells = [pl.col(name) for name in sorted(table.positions, key=table.positions.__getitem__)]
+        # An app may be called "Total", but then its row says more of it.
+        prose = pl.coalesce(cells).str.contains(_FOOTER) & (
+            pl.sum_horizontal(cell.str.contains(r"\pL") for cell in cells) <= 1
+        )
+        kept = tally.drop_last(rows.tail(_FOOTER_ROWS), prose, FOOTER)
+        rows = rows.head(rows.height - min(rows.height, _FOOTER_ROWS) + kept.height)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in columns if name not in rows)
     return rows.select(*columns, *(name for name in rows.columns if name not in columns))
 
 
-def _report(table: Table, tally: Tally) -> None:
+def report_rows(table: Table, tally: Tally) -> None:
+    """Say which rows of a table were left out, or stop if they are most."""
     check_readable(table.source, tally)
+    if FOOTER in tally.dropped:
+        note(f"{table.source}: left out the last rows; {tally.describe(FOOTER)}.")
     if tally.unreadable:
         warn(f"{table.source}: left out {tally.unreadable:,} of {tally.read:,} rows; {tally.describe(*UNREADABLE)}.")
 
@@ -110,7 +122,7 @@ def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
     else:
         table = find_table(opened, _APP_COLUMNS, ["app"])
     tally = Tally()
-    rows = _rows(table, tally, _APP_COLUMNS)
+    rows = table_rows(table, tally, _APP_COLUMNS)
     for name, kind in rows.schema.items():
         if kind == pl.List:
             rows = rows.explode(name, empty_as_null=True)
@@ -120,7 +132,7 @@ def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
     shifted = rows["category"].str.contains(r"^\d+[.,]\d+$")
     if shifted.sum() * 2 < shifted.count():
         rows = tally.drop(rows, shifted, RAGGED)
-    _report(table, tally)
+    report_rows(table, tally)
     return rows.drop(LINE).unique(maintain_order=True)
 
 
@@ -133,11 +145,11 @@ def read_places(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
 def label_places(table: Table) -> pl.DataFrame:
     """`place, label` from a table that has a label or counts of points of interest."""
     tally = Tally()
-    rows = _rows(table, tally, _PLACE_COLUMNS)
-    _report(table, tally)
+    rows = table_rows(table, tally, _PLACE_COLUMNS)
+    report_rows(table, tally)
     if "label" not in table:
         kinds = [name for name in table.positions if name not in _PLACE_COLUMNS]
-        counts = rows.select(number(kind).alias(kind) for kind in kinds)
+        counts = pl.DataFrame([numbers(rows[kind]) for kind in kinds])
         if not any(column.count() for column in counts):
             raise WrongKind(f"{table.source} says nothing about its places. Add a column named 'label'.")
         most = pl.max_horizontal(pl.all())
@@ -157,7 +169,7 @@ def read_queries(
     if "time" not in table:
         table = find_table(table.source, columns, ["user"])
     tally = Tally()
-    rows = _rows(table, tally, ["user", "time", "place"])
+    rows = table_rows(table, tally, ["user", "time", "place"])
     if tally.unreadable:
         raise ApphabitError(f"{table.source} has broken rows; {tally.describe(*UNREADABLE)}. Mend them.")
     if "time" not in table:

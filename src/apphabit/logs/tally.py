@@ -1,5 +1,6 @@
 """The account of a reading: rows read = rows kept + rows dropped, by reason."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +33,8 @@ class Tally:
     files: list[dict[str, Any]] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     steps: dict[str, int] = field(default_factory=dict)
+    # By column, the cells that could not be read and were left empty.
+    emptied: Counter[str] = field(default_factory=Counter)
 
     @property
     def kept(self) -> int:
@@ -53,6 +56,10 @@ class Tally:
         self.count(reason, int(mask.sum()), lines)
         return rows.filter(~mask)
 
+    def drop_last(self, rows: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
+        """The rows without the unbroken run, at their end, of those that meet the condition."""
+        return self.drop(rows, condition.fill_null(False).cast(pl.Int8).cum_min(reverse=True) == 1, reason)
+
     def count(self, reason: str, rows: int, lines: list[int]) -> None:
         """Count rows that are dropped."""
         if rows:
@@ -64,6 +71,7 @@ class Tally:
         first = len(self.files) * LINES_PER_FILE
         self.files.append({"file": name, "format": format, "rows": part.read})
         self.read += part.read
+        self.emptied += part.emptied
         for reason, rows in part.dropped.items():
             self.count(reason, rows, [first + line for line in part.examples[reason]])
 

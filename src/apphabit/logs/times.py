@@ -1,5 +1,6 @@
 """From a column of times to local wall-clock times and UTC offsets. The computer's own zone plays no part."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from itertools import chain
@@ -109,6 +110,12 @@ class Clock:
             if proofs or self._order:
                 break
         fitting = {*proofs, *filter(None, [self._order])}
+        if len(fitting) == 1 and not self._order and _year_may_lead(spelled, *fitting):
+            ((order, example),) = proofs.items()
+            raise ApphabitError(
+                f"{self._name} has dates such as {example!r}, which may have the year first or last. "
+                f"Say which with --date-order ymd or --date-order {order}."
+            )
         if len(fitting) == 1:
             self._order = fitting.pop()
             return self._order
@@ -118,6 +125,13 @@ class Clock:
             example = values.filter(spelled["dmy"] != spelled["mdy"])[0]
             cause = f"has dates such as {example!r}, which may have the day or the month first"
         raise ApphabitError(f"{self._name} {cause}. Say which with --date-order dmy or --date-order mdy.")
+
+
+def _year_may_lead(spelled: pl.DataFrame, order: str) -> bool:
+    """Whether dates such as 25-03-14 lie closer together with the year first."""
+    span = pl.col(order, "ymd").max() - pl.col(order, "ymd").min()
+    usual, year_first = spelled.select(span).row(0)
+    return bool(0 < spelled[order].count() <= spelled["ymd"].count() and year_first < usual)
 
 
 def _fill(times: pl.DataFrame, offsets: pl.Expr) -> pl.DataFrame:
@@ -150,13 +164,8 @@ def parse_offsets(cells: pl.Series) -> pl.Series:
             value = float(cell.replace(",", "."))
         except ValueError:
             return fixed_offset(cell)
-        if (
-            len(cell) == 5
-            and cell[0] in "+-"
-            and cell[1:].isdigit()
-            and (cell[1] == "0" or cell[0] == "+")
-            and value % 900
-        ):
+        # -3600 counts seconds, since every offset is a whole number of quarter hours; -0900 and -1000 do not.
+        if re.fullmatch(r"[+-][01]\d{3}", cell) and (cell[1] == "0" or value % 900):
             return fixed_offset(cell)
         scale = 3600 if abs(value) <= 14 else 60 if abs(value) <= 840 else 1
         return round(value * scale) if abs(value) <= 18 * 3600 else None

@@ -36,14 +36,20 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: AnyPath) -> None:
 
 
 def write_log(log: Log, path: AnyPath) -> None:
-    """Write the launches so that they read back as the same log, with apps' names and categories if known."""
-    launches = log.scan()
-    for column, fact in (("app_name", "name"), ("category", "category")):
-        facts = log.apps.drop_nulls(fact).unique("app", keep="first")
-        if facts.height:
-            value = pl.col("app").replace_strict(facts["app"], facts[fact], default=None)
-            launches = launches.with_columns(value.alias(column))
-    write_table(launches, path)
+    """Write the launches, and what is known of their apps and places, so that they read back as the same log."""
+    categories = log.apps.drop_nulls("category").group_by("app").agg("category")
+    several = (categories["category"].list.len() > 1).any()
+    facts = {
+        "app_name": log.apps.select("app", "name").drop_nulls().unique("app", keep="first"),
+        "category_list" if several else "category": categories.with_columns(pl.col("category").list.join("|")),
+        "place_label": log.places.drop_nulls().unique("place", keep="first"),
+    }
+    columns = [
+        pl.col(known.columns[0]).replace_strict(*known, default=None).alias(name)
+        for name, known in facts.items()
+        if known.height
+    ]
+    write_table(log.scan().with_columns(columns), path)
 
 
 def _time_format(schema: pl.Schema) -> str | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from apphabit.logs.contexts.records import Contexts, from_log
 from apphabit.logs.contexts.tables import context_tables, from_tables
-from apphabit.logs.reading import _settings, read
+from apphabit.logs.reading import read, reading_settings
 from apphabit.logs.table import Log
 
 __all__ = ["Contexts", "read_contexts"]
@@ -15,7 +15,7 @@ def read_contexts(source: Any, **reading: Any) -> Contexts:
     if isinstance(source, Contexts):
         return source
     if not isinstance(source, Log):
-        settings = _settings(**reading)
+        settings = reading_settings(**reading)
         if tables := context_tables(source, settings):
             return from_tables(tables, settings)
     return from_log(read(source, **reading))

@@ -157,14 +157,13 @@ def _counts(table: Table, rows: pl.DataFrame) -> pl.Expr:
         return pl.lit(1, pl.Int64).alias("count")
     # A count is whole, so a mark before three digits can only separate thousands.
     cells = pl.col("count").cast(pl.String).fill_null("1")
-    grouped = cells.str.contains(r"^[1-9]\d{0,2}([,.'’\s]\d{3})+$")
-    digits = pl.when(grouped).then(cells.str.replace_all(r"\D", "")).otherwise(cells.str.replace(r"[.,]0+$", ""))
-    count = digits.cast(pl.Int64, strict=False)
-    if len(wrong := rows.filter(~count.is_between(0, _MOST_COUNT).fill_null(False))):
+    grouped = cells.str.contains(r"^[1-9]\d{0,2}([,.]\d{3})+$")
+    count = numbers(rows.select(pl.when(grouped).then(cells.str.replace_all(r"\D", "")).otherwise(cells)).to_series())
+    if len(wrong := rows.filter(~(count.is_between(0, _MOST_COUNT) & (count % 1 == 0)).fill_null(False))):
         raise ApphabitError(
             f"{table.source} line {wrong[LINE][0]} has the count {wrong['count'][0]!r}. Give a whole number, 0 or more."
         )
-    return count
+    return pl.lit(count.cast(pl.Int64))
 
 
 def _feature(cells: pl.Series) -> pl.Series:

@@ -7,7 +7,6 @@ import polars as pl
 from apphabit.logs.aliases import plain
 from apphabit.logs.columns import find_table
 from apphabit.logs.events import Kind
-from apphabit.logs.formats.table import seconds
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.tally import FOOTER, OTHER_EVENT
@@ -28,11 +27,10 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
         return
     rows, app = pl.concat(batches), pl.col("app")
     if rows["time"].count():
-        closing = (pl.col("time").is_null() & pl.col("duration").is_null()).cast(pl.Int8).cum_min(reverse=True)
-        rows = intake.tally.drop(rows, closing == 1, FOOTER)
+        rows = intake.tally.drop_last(rows, pl.col("time").is_null() & pl.col("duration").is_null(), FOOTER)
         times = rows["time"].drop_nulls()
         rows = rows.reverse() if times[0] > times[-1] else rows
     rows = intake.tally.drop(rows, app.str.contains(r"(?i)^(screen on( \(.*)?|device boot)$"), OTHER_EVENT)
     off = app.str.contains(r"(?i)^(screen off( \(.*)?|device shutdown)$")
     kind = pl.when(off).then(Kind.SCREEN_OFF.column).otherwise(Kind.LAUNCH.column)
-    yield rows.with_columns(kind, duration=seconds(rows["duration"]))
+    yield rows.with_columns(kind, duration=intake.durations(rows["duration"]))

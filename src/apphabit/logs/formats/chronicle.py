@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from apphabit.logs.columns import find_table, has_columns
+from apphabit.logs.columns import find_table, headers_with
 from apphabit.logs.formats.android import with_kinds
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
@@ -21,7 +21,7 @@ _COLUMNS = {
 
 def recognises(source: Source) -> bool:
     """By its columns."""
-    return has_columns(source, "app_package_name", "interaction_type", "event_timestamp")
+    return bool(headers_with(source, "app_package_name", "interaction_type", "event_timestamp"))
 
 
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import polars as pl
 
-from apphabit.logs.columns import Table, find_table, has_columns, number
-from apphabit.logs.formats.table import seconds
+from apphabit.logs.columns import find_table, headers_with
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
+from apphabit.logs.numbers import numbers, seconds
 from apphabit.logs.tally import OTHER_EVENT, Tally
 from apphabit.logs.times import Clock
 from apphabit.progress import note
@@ -27,7 +27,7 @@ _FARTHEST_SECONDS = 1e11
 
 def recognises(source: Source) -> bool:
     """By the columns of `ZOBJECT`."""
-    return has_columns(source, "ZSTREAMNAME", "ZVALUESTRING", "ZSTARTDATE")
+    return bool(headers_with(source, "ZSTREAMNAME", "ZVALUESTRING", "ZSTARTDATE"))
 
 
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
@@ -39,12 +39,12 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     for rows in table.batches(intake.tally):
         rows = intake.tally.drop(rows, pl.col("stream").ne_missing("/app/usage"), OTHER_EVENT)
         rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in _COLUMNS if name not in rows)
-        start = number("start").clip(-_FARTHEST_SECONDS / 10, _FARTHEST_SECONDS)
+        start = numbers(rows["start"]).clip(-_FARTHEST_SECONDS / 10, _FARTHEST_SECONDS)
         device = pl.col("source").replace_strict(devices, default=None, return_dtype=pl.String)
         rows = rows.with_columns(
             instant=pl.lit(_EPOCH) + pl.duration(microseconds=(start * 1e6).round().cast(pl.Int64)),
-            offset=number("offset").cast(pl.Int32, strict=False),
-            duration=(number("end") - start).round(6),
+            offset=numbers(rows["offset"]).cast(pl.Int32, strict=False),
+            duration=(numbers(rows["end"]) - start).round(6),
             user=(f"{person}/" + device).fill_null(person),
         )
         found.update(rows["user"].unique())
@@ -55,13 +55,8 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
 
 def _devices(source: Source) -> dict[str, str]:
     """The device of each row of `ZSOURCE` that has one. This device's own rows have none."""
-    for header in source.headers:
-        if header.part.upper() == "ZSOURCE" and {"Z_PK", "ZDEVICEID"} <= set(header.names):
-            positions = {"key": header.names.index("Z_PK"), "device": header.names.index("ZDEVICEID")}
-            table = Table(source, header, positions)
-            return {
-                key: device
-                for rows in table.batches(Tally())
-                for key, device in rows.select(*positions).drop_nulls().rows()
-            }
-    return {}
+    headers = [header for header in headers_with(source, "Z_PK", "ZDEVICEID") if header.part.upper() == "ZSOURCE"]
+    if not headers:
+        return {}
+    batches = find_table(source, {"key": ["Z_PK"], "device": ["ZDEVICEID"]}, among=headers).batches(Tally())
+    return {key: device for rows in batches for key, device in rows.select("key", "device").drop_nulls().rows()}

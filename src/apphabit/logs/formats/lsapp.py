@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from apphabit.logs.cleaning import same_as_previous
-from apphabit.logs.columns import find_table, has_columns
+from apphabit.logs.columns import find_table, headers_with
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 
@@ -21,7 +21,7 @@ _NEW_RECORD_SECONDS = 60
 
 def recognises(source: Source) -> bool:
     """By its columns."""
-    return has_columns(source, *(names[0] for names in _COLUMNS.values()))
+    return bool(headers_with(source, *(names[0] for names in _COLUMNS.values())))
 
 
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:

@@ -6,20 +6,23 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.logs import aliases
-from apphabit.logs.columns import Table, find_table, number
-from apphabit.logs.files import WrongKind
+from apphabit.logs.columns import MissingColumn, Table, find_table
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.moments import TIME_COLUMNS, Moments
-from apphabit.logs.table import INSTANT
+from apphabit.logs.numbers import seconds
+from apphabit.logs.table import APPS, INSTANT
 from apphabit.logs.tally import LINE, Tally
+from apphabit.progress import warn
 
 COLUMNS = {
     "user": aliases.USER,
     **TIME_COLUMNS,
     "app": aliases.APP,
     "name": tuple(name for name in aliases.NAME if name != "name"),  # a bare `name` may be the person's
+    "category_list": ("category_list",),
     "category": aliases.CATEGORY,
+    "place_label": ("place_label",),
     "place": aliases.PLACE,
     "latitude": aliases.LATITUDE,
     "longitude": aliases.LONGITUDE,
@@ -29,6 +32,7 @@ COLUMNS = {
     "end": aliases.END,
     "session": aliases.SESSION,
 }
+_OTHERS_SHOWN = 10
 _SECONDS_IN = {"duration": 1.0, "duration_ms": 0.001, "duration_minutes": 60.0}
 
 
@@ -41,6 +45,7 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     """Each row is a launch."""
     options = intake.options
     table = _find(source, intake)
+    _say_if_people_may_be_mixed(table, intake)
     starts = Moments(table, options.timezone, options.date_order)
     ends = Moments(table, options.timezone, options.date_order, "end") if "end" in table else None
     nameless = None
@@ -50,12 +55,16 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
             nameless = "user" in batch and not any(rows["user"].count() for rows in _again(table, batch))
         _check_quotes(batch, source)
         rows = batch.with_columns(starts.read(batch))
-        lengths = [seconds(batch[name]) * scale for name, scale in _SECONDS_IN.items() if name in batch]
+        lengths = [intake.durations(batch[name]) * scale for name, scale in _SECONDS_IN.items() if name in batch]
         if ends and not lengths:
             span = ends.read(batch).select(INSTANT).to_series() - rows.select(INSTANT).to_series()
             lengths = [seconds(span)]
         if lengths:
             rows = rows.with_columns(duration=lengths[0])
+        if "category_list" in rows:
+            lists = rows.select("app", category=pl.col("category_list").cast(pl.String)).unique(maintain_order=True)
+            split = lists.with_columns(pl.col("category").str.split("|"), name=pl.lit(None, pl.String))
+            intake.apps.append(split.explode("category").select(APPS.names()))
         yield rows.drop("user") if nameless else rows
 
 
@@ -73,10 +82,17 @@ def _find(source: Source, intake: Intake) -> Table:
     columns |= {role: names for role, names in COLUMNS.items() if role not in given}
     try:
         return find_table(source, columns, [*given, "time", "app"])
-    except WrongKind as error:
-        if "Its columns are" not in str(error):
-            raise
-        raise WrongKind(f"{str(error).removesuffix('.')}, or say which it is, as in --column app=NAME.") from None
+    except MissingColumn as error:
+        raise MissingColumn(f"{str(error).removesuffix('.')}, or say which it is, as in --column app=NAME.") from None
+
+
+def _say_if_people_may_be_mixed(table: Table, intake: Intake) -> None:
+    others = [name for at, name in enumerate(table.header.names) if name.strip() and at not in table.positions.values()]
+    if others and "user" not in table and not (intake.options.user or intake.options.user_from):
+        warn(
+            f"{table.source} has no user column, so it is read as one person's. If one of "
+            f"{', '.join(map(repr, others[:_OTHERS_SHOWN]))} names the person, give --column user=NAME."
+        )
 
 
 def _check_quotes(batch: pl.DataFrame, source: Source) -> None:
@@ -87,26 +103,3 @@ def _check_quotes(batch: pl.DataFrame, source: Source) -> None:
             raise ApphabitError(
                 f"{source} line {swallowed[LINE][0]} opens a quote that it does not close. Mend that line."
             )
-
-
-def seconds(cells: pl.Series) -> pl.Series:
-    """Lengths of time from numbers, `1:02:03`, `02:03` or `1h 2m 3s`. A negative one is unknown."""
-    if cells.dtype == pl.Duration:
-        values = cells.dt.total_microseconds() / 1e6
-    elif cells.dtype.is_numeric():
-        values = cells.cast(pl.Float64)
-    else:
-        values = cells.to_frame("cell").select(number("cell")).to_series()
-        if values.null_count() > cells.null_count():
-            values = values.fill_null(_spelled_seconds(cells.cast(pl.String)))
-    return values.set(((values < 0) | ~values.is_finite()).fill_null(False), None)
-
-
-def _spelled_seconds(text: pl.Series) -> pl.Series:
-    clock = r"^(?:0 days |1899-12-3\d )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
-    words = r"(?i)^(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m(?:in[a-z]*)? ?)?(?:(\d+(?:\.\d+)?) ?s[a-z]*)?$"
-    parts = text.str.extract_groups(clock).struct.unnest().cast(pl.Float64, strict=False)
-    spoken = text.str.extract_groups(words).struct.unnest().cast(pl.Float64, strict=False)
-    parts = parts.select(pl.col(column.name).fill_null(column) for column in spoken)
-    total = pl.sum_horizontal(pl.nth(0) * 3600, pl.nth(1) * 60, pl.nth(2))
-    return parts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(total)).to_series()

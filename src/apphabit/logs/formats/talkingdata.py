@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from apphabit.errors import ApphabitError
-from apphabit.logs.columns import Table, find_table, has_columns, number
+from apphabit.logs.columns import Table, find_table, headers_with
 from apphabit.logs.files import WrongKind
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.moments import Moments
+from apphabit.logs.numbers import numbers
 from apphabit.logs.table import APPS
 from apphabit.logs.tally import LINE, Tally
 
@@ -28,7 +29,7 @@ _TABLES = {
 
 
 def _role(source: Source) -> str | None:
-    role = next((role for role, names in _TABLES.items() if has_columns(source, *names.values())), None)
+    role = next((role for role, names in _TABLES.items() if headers_with(source, *names.values())), None)
     # A table with more columns than these is somebody's own log.
     return (
         role if role and len(_table(source, role).header.names) <= len(_TABLES[role]) + (role == "app_events") else None
@@ -74,7 +75,7 @@ def _launches(app_events: Table, event_table: Table, intake: Intake) -> Iterator
     events = event_table.whole(Tally()).drop(LINE).unique("session", keep="first")
     events = events.with_columns(Moments(event_table, intake.options.timezone, intake.options.date_order).read(events))
     for rows in app_events.batches(intake.tally):
-        rows = intake.tally.drop(rows, number("active") == 0, "installed but not active")
+        rows = intake.tally.drop(rows, numbers(rows["active"]).ne_missing(1), "installed but not active")
         rows = rows.join(events, on="session", how="left", maintain_order="left")
         # The apps of an event have no order, and the file's own would teach a model one.
         yield rows.sort(pl.struct("session", "app").hash(), maintain_order=True)

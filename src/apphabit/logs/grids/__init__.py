@@ -42,7 +42,7 @@ class Source:
             return ""
         if re.search(rb"[\0-\x08]", self._start) and not (self.encoding or self._start.startswith(_UNICODE_MARKS)):
             raise WrongKind(
-                f"{self} is a binary file of no known kind. Give CSV, TSV, Parquet, JSON Lines, xlsx or a "
+                f"{self} holds binary data of no known kind. Give CSV, TSV, Parquet, JSON Lines, xlsx or a "
                 "supported export; if it is text, name its encoding with --encoding."
             )
         with self.file.text(self.encoding) as text:

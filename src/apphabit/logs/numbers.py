@@ -1,0 +1,62 @@
+"""Numbers and lengths of time, as people and spreadsheets spell them."""
+
+import polars as pl
+
+_GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+$".replace(r"\,", ",") for mark in ".,"}
+_MISSING = r"(?i)^(#?n/?a|nan|null|none|unknown|\\N|[-?.])$"
+
+
+def numbers(cells: pl.Series, *, thousands: bool = False) -> pl.Series:
+    """Finite numbers, or null. With `thousands`, the column decides what `1,300` is, and it is null if in doubt."""
+    if cells.dtype.is_numeric():
+        values = cells.cast(pl.Float64)
+    elif cells.dtype != pl.String:
+        values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True).alias(cells.name)
+    elif (values := cells.cast(pl.Float64, strict=False)).null_count() > cells.null_count():
+        text = cells.str.normalize("NFKC").str.replace_many(["−", " ", "'", "’", "°"], ["-", "", "", "", ""])
+        text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+        text = _ungrouped(text) if thousands else text
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return null_where(values, ~values.is_finite())
+
+
+def _ungrouped(text: pl.Series) -> pl.Series:
+    grouped = {mark: text.str.contains(pattern) for mark, pattern in _GROUPED.items()}
+    for decimal, group in (".,", ",."):
+        if (text.str.contains(rf"^[-+\d.,]*[{decimal}]\d+$") & ~grouped[decimal]).any():
+            marks = text.str.contains(rf"^[-+\d{group}]+[{decimal}]\d+$") | grouped[group]
+            return text.str.replace_all(group, "", literal=True).zip_with(marks.fill_null(False), text)
+    return null_where(text, grouped[","])
+
+
+def null_where(values: pl.Series, condition: pl.Series) -> pl.Series:
+    """The values, with null where the condition is true."""
+    return values.set(condition.fill_null(False), None) if condition.any() else values
+
+
+def count_unread(cells: pl.Series, values: pl.Series) -> int:
+    """How many cells held text that gave no value, other than a usual mark for a missing one."""
+    if cells.dtype != pl.String or values.null_count() == cells.null_count():
+        return 0
+    return int((~cells.filter(values.is_null()).str.contains(_MISSING)).sum())
+
+
+def seconds(cells: pl.Series) -> pl.Series:
+    """Lengths of time from numbers, `1:02:03`, `02:03` or `1h 2m 3s`. A negative one is unknown."""
+    if cells.dtype == pl.Duration:
+        values = cells.dt.total_microseconds() / 1e6
+    else:
+        values = numbers(cells, thousands=True)
+        if values.null_count() > cells.null_count() and cells.dtype in (pl.String, pl.Time):
+            values = values.fill_null(_spelled_seconds(cells.cast(pl.String)))
+    return null_where(values, values < 0)
+
+
+def _spelled_seconds(text: pl.Series) -> pl.Series:
+    # pandas and workbooks put a day before a length of time.
+    clock = r"^(?:0 days |1899-12-3\d )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
+    words = r"(?i)^(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m(?:in[a-z]*)? ?)?(?:(\d+(?:\.\d+)?) ?s[a-z]*)?$"
+    parts, spoken = (text.str.extract_groups(form).struct.unnest() for form in (clock, words))
+    parts = parts.select(pl.col(column.name).fill_null(column).cast(pl.Float64, strict=False) for column in spoken)
+    total = pl.sum_horizontal(pl.nth(0) * 3600, pl.nth(1) * 60, pl.nth(2))
+    return parts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(total)).to_series()
