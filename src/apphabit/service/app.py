@@ -7,20 +7,23 @@ from typing import Any, cast
 
 from anyio import CapacityLimiter, to_process, to_thread
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from apphabit.errors import ApphabitError
 from apphabit.progress import warn
 from apphabit.service import schemas, suggestions
 from apphabit.service.classifier import classify_apps
 from apphabit.service.guard import DOCS_FILES, Guard, problem
+from apphabit.service.intake import FUTURE, OUTCOMES, TOO_OLD
 from apphabit.service.metrics import Metrics
-from apphabit.service.people import FUTURE, OUTCOMES, TOO_OLD, People
+from apphabit.service.people import People
 from apphabit.service.settings import MAX_BODY_BYTES, ServeSettings
 
 _EVENTS = TypeAdapter[list[schemas.Event]](schemas.Events)
@@ -69,7 +72,10 @@ def _add_routes(app: APIRouter, people: People, settings: ServeSettings, metrics
     async def next_apps(request: Request) -> Response:
         """The apps that a person is likeliest to open next. Someone new gets the model's popular apps."""
         user = request.path_params["user"].strip()
-        answer = suggestions.suggest(people.model, user, request.scope["query_string"].decode(errors="replace"))
+        try:
+            answer = suggestions.suggest(people, user, request.scope["query_string"].decode(errors="replace"))
+        except ApphabitError as error:
+            return await _mistake(request, error)
         if answer["launches"]:
             metrics.suggested(user, [each["app"] for each in answer["suggestions"]])
         return _json(answer)
@@ -83,7 +89,9 @@ def _add_routes(app: APIRouter, people: People, settings: ServeSettings, metrics
     async def add_events(request: Request) -> schemas.Receipt:
         """Learn from launches, in any order. The reply comes once they are on disk, and a retry does no harm."""
         body = await _body(request)
-        done = await to_thread.run_sync(lambda: people.ingest(schemas.parse(_EVENTS, body)), limiter=one_writer)
+        done = await to_thread.run_sync(
+            lambda: people.ingest(schemas.parse(_EVENTS, body), metrics.watched), limiter=one_writer
+        )
         metrics.launched(done.next_apps)
         counts = {outcome: done.outcomes.count(outcome) for outcome in OUTCOMES}
         for outcome, count in counts.items():
@@ -127,7 +135,22 @@ async def _not_written(request: Request, error: Exception) -> Response:
     return problem(503, detail)
 
 
-def create_app(people: People, settings: ServeSettings, hosts: Collection[str]) -> FastAPI:
+def _with_shortcut(app: FastAPI, name: str) -> ASGIApp:
+    """Call one GET route directly. FastAPI's dispatch takes as long as a prediction does."""
+    route = next(route for route in app.routes if isinstance(route, APIRoute) and route.name == name)
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "GET" and (found := route.path_regex.fullmatch(scope["path"])):
+            scope.update(route=route, path_params=found.groupdict())
+            response = await route.endpoint(Request(scope))
+            await response(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return dispatch
+
+
+def create_app(people: People, settings: ServeSettings, hosts: Collection[str]) -> ASGIApp:
     """The ASGI application. It accepts the Host names in `hosts`, or any if there are none."""
     app = FastAPIOffline(
         title="apphabit",
@@ -144,9 +167,8 @@ def create_app(people: People, settings: ServeSettings, hosts: Collection[str]) 
     )
     metrics = Metrics(lambda: len(people.model.states))
     _add_routes(app.router, people, settings, metrics)
-    app.add_middleware(Guard, hosts=hosts, token=settings.token, metrics=metrics)
     if settings.token:
         described = app.openapi()
         described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         described["security"] = [{"token": []}]
-    return app
+    return Guard(_with_shortcut(app, "next_apps"), hosts, settings.token, metrics)

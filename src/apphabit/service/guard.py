@@ -39,7 +39,7 @@ def _from_another_site(headers: dict[bytes, bytes]) -> bool:
 
 
 class Guard:
-    """ASGI middleware. With no `hosts`, any Host header is accepted."""
+    """ASGI middleware for HTTP. With no `hosts`, any Host header is accepted."""
 
     def __init__(self, app: ASGIApp, hosts: Collection[str], token: str | None, metrics: Metrics) -> None:
         self._app = app
@@ -64,9 +64,6 @@ class Guard:
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         started, status = perf_counter(), 0
 
         async def reply(message: Message) -> None:

@@ -29,6 +29,7 @@ class Metrics:
         self.request_seconds = cache(seconds.labels)
 
         self._suggested: dict[str, list[str]] = {}
+        self.watched = self._suggested.keys()
         self._recent = {depth: deque[bool](maxlen=_RECENT) for depth in _DEPTHS}
         self._scored = Counter("apphabit_scored", "Launches that followed a suggestion.", registry=registry)
         hits = Counter("apphabit_hits", "Scored launches of the first app, or of any.", ["top"], registry=registry)

@@ -1,204 +1,193 @@
 """Keeping a model's people and the database in step. Memory changes only after the disk has."""
 
 import sqlite3
-import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from itertools import takewhile
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
-from apphabit.logs.rules import EARLIEST, is_noise
-from apphabit.prediction import times
-from apphabit.prediction.history import EMPTY, HOUR, NO_OFFSET, State, advance
+from apphabit.logs.rules import is_noise
+from apphabit.prediction.history import EMPTY, State, advance
 from apphabit.prediction.model import Model
-from apphabit.prediction.vocabulary import place_key
 from apphabit.progress import note
 from apphabit.service import snapshots, window
 from apphabit.service.database import Database, Entry
+from apphabit.service.intake import Change, take_in
 from apphabit.service.schemas import Event
-from apphabit.service.settings import CLOCK_AHEAD_MINUTES
-
-NOISE, TOO_OLD, FUTURE = "noise", "too_old", "future"
-OUTCOMES = (window.ACCEPTED, window.DUPLICATE, window.CONFLICT, NOISE, TOO_OLD, FUTURE)
-_EARLIEST, _ = times.split(EARLIEST)
-_EASTMOST_OFFSET = 14 * HOUR
 
 
 class JournalLimit(NamedTuple):
     """How many events a restart may have to replay. A longer journal means fewer snapshots to write."""
 
     least: int = 10_000
-    a_person: int = 40
+    a_person: int = 70
 
 
-@dataclass
-class Ingested:
-    """What became of a batch: each event's outcome, and the app that each person has opened next."""
+class Ingested(NamedTuple):
+    """What became of each event of a batch, and the app that each watched person has opened next."""
 
     outcomes: list[str]
-    next_apps: dict[str, str] = field(default_factory=dict)
+    next_apps: dict[str, str]
+
+
+@dataclass(slots=True)
+class _Person:
+    """Someone whose events the service has had. Their state in the model has counted `counted` bytes of `window`."""
+
+    window: bytes
+    counted: int
+    key: int | None = None  # of their snapshot
 
 
 class People:
-    """Everyone that the service knows. Only one thread at a time may call this; any may predict from `model`.
+    """Everyone that the service knows. One thread at a time may `ingest` or `erase`; any may `catch_up`.
 
     A person's state is their base state, which lies in their snapshot, advanced by their window of events.
+    Advancing copies the state, so for events that come in order it waits until the state is needed.
     """
 
     def __init__(self, model: Model, database: Database, limit: JournalLimit | None = None) -> None:
         self.model = model
         self._database = database
         self._limit = limit or JournalLimit()
-        self._windows: dict[str, bytes] = {}
-        self._keys: dict[str, int] = {}
+        self._people: dict[str, _Person] = {}
         # For each person with events after their snapshot, the first such entry. The oldest comes first.
         self._unsaved: OrderedDict[str, int] = OrderedDict()
-        self._next_entry = self._next_key = 0
+        self._next_entry = 0
         self._drop_erased()
         self._restore()
+        self._keys = count(1 + max((person.key or 0 for person in self._people.values()), default=0))
 
     def _drop_erased(self) -> None:
         model = self.model
         if erased := [user for user in model.states if self._database.was_erased(user)]:
             model.forget(*erased)
-            note(
-                f"Left out {len(erased):,} erased from this service but still in the model file. See `apphabit forget`."
-            )
+            note(f"Left out {len(erased):,} erased here but still in the model file. See `apphabit forget`.")
         # A loaded model's states share one array, which would keep in memory whoever is erased later.
         model.states = {user: state.copy() for user, state in model.states.items()}
         self._database.flush()
 
     def _restore(self) -> None:
+        vocabulary = self.model.vocabulary
         tails: dict[str, list[Entry]] = defaultdict(list)
         for entry in self._database.entries():
             tails[entry[1]].append(entry)
             self._next_entry = entry[0] + 1
-        firsts: dict[str, int] = {}
+        firsts: list[tuple[int, str]] = []
 
-        def replay(user: str, base: State, events: bytes, tail: Sequence[Entry]) -> None:
+        def replay(user: str, key: int | None, base: State, events: bytes, tail: Sequence[Entry]) -> None:
             if tail:
-                code = self.model.vocabulary.code
-                events, _ = window.merge(
-                    events, [(local, offset, place, code(app)) for *_, local, offset, place, app in tail]
-                )
-                firsts[user] = tail[0][0]
-            self._windows[user] = events
+                rows = [(local, offset, place, vocabulary.code(app)) for _, _, local, offset, place, app in tail]
+                events, _ = window.merge(events, rows)
+                firsts.append((tail[0][0], user))
+            self._people[user] = _Person(events, len(events), key)
             self.model.states[user] = advance(base, window.launches(events))
 
         for snapshot in self._database.snapshots():
-            self._keys[snapshot.user] = snapshot.key
-            self._next_key = max(self._next_key, snapshot.key + 1)
             self._next_entry = max(self._next_entry, snapshot.entry)
             tail = [entry for entry in tails.pop(snapshot.user, ()) if entry[0] >= snapshot.entry]
-            replay(snapshot.user, *snapshots.unpack(snapshot, self.model.vocabulary), tail)
+            replay(snapshot.user, snapshot.key, *snapshots.unpack(snapshot, vocabulary), tail)
         for user, tail in tails.items():
-            replay(user, EMPTY, window.anchored(EMPTY), tail)
-        self._unsaved.update(sorted(firsts.items(), key=lambda first: first[1]))
+            replay(user, None, EMPTY, window.anchored(EMPTY), tail)
+        self._unsaved.update((user, entry) for entry, user in sorted(firsts))
+
+    def catch_up(self, user: str) -> None:
+        """Bring a person's state in the model up to their last event."""
+        with self.model.lock:
+            person, states = self._people.get(user), self.model.states
+            if person and person.counted < len(person.window):
+                states[user] = advance(states[user], window.launches(person.window, person.counted))
+                person.counted = len(person.window)
 
     def _base(self, user: str) -> State:
-        if user in self._keys:
-            return snapshots.unpack(self._database.snapshot(self._keys[user]), self.model.vocabulary)[0]
-        return EMPTY if user in self._windows else self.model.states.get(user, EMPTY)
+        person = self._people.get(user)
+        if person is None:
+            return self.model.states.get(user, EMPTY)
+        if person.key is None:
+            return EMPTY
+        return snapshots.unpack(self._database.snapshot(person.key), self.model.vocabulary)[0]
 
-    def _store(self, user: str, base: State, events: bytes) -> int:
-        """Write a snapshot that covers the journal so far, and return its key."""
-        key = self._keys.get(user, self._next_key)
-        self._next_key = max(self._next_key, key + 1)
+    def _window(self, user: str) -> bytes:
+        person = self._people.get(user)
+        return person.window if person else window.anchored(self._base(user))
+
+    def _store(self, user: str, key: int | None, base: State, events: bytes) -> _Person:
+        """Write a snapshot that covers the journal so far."""
+        key = key or next(self._keys)
         self._database.store(snapshots.pack(key, user, self._next_entry, base, events, self.model.vocabulary))
-        return key
+        return _Person(events, len(events), key)
 
     def _shorten_journal(self) -> None:
         """Take snapshots of the people who hold the journal's oldest entries, a few at each batch."""
-        start = self._next_entry - max(self._limit.least, self._limit.a_person * len(self._windows))
+        start = self._next_entry - max(self._limit.least, self._limit.a_person * len(self._people))
         due = list(takewhile(lambda user: self._unsaved[user] < start, self._unsaved))
         if not due:
             return
-        windows, keys = {}, {}
+        saved = {}
         with self._database.transaction():
             for user in due:
-                settled, windows[user] = window.settle(self._windows[user])
-                keys[user] = self._store(user, advance(self._base(user), settled), windows[user])
-            self._database.trim(start)
-        self._windows.update(windows)
-        self._keys.update(keys)
+                self.catch_up(user)
+                person = self._people[user]
+                settled, events = window.settle(person.window)
+                saved[user] = self._store(user, person.key, advance(self._base(user), settled), events)
+            self._database.trim(next(islice(self._unsaved.values(), len(due), None), self._next_entry))
+        self._people.update(saved)
         for user in due:
             del self._unsaved[user]
 
-    def _window(self, user: str) -> bytes:
-        return self._windows.get(user) or window.anchored(self.model.states.get(user, EMPTY))
-
-    def _screen(self, events: Sequence[Event], outcomes: list[str]) -> dict[str, dict[int, window.Row]]:
-        """Each person's usable events by position. The others get their outcome."""
-        usable: dict[str, dict[int, window.Row]] = defaultdict(dict)
-        latest, window_of = time.time() + CLOCK_AHEAD_MINUTES * 60, cache(self._window)
-        for position, event in enumerate(events):
-            user, app = event["user"], event["app"]
-            local, offset = times.split(event["time"])
-            if local - (_EASTMOST_OFFSET if offset == NO_OFFSET else offset) > latest:
-                outcomes[position] = FUTURE
-            elif is_noise(app):
-                outcomes[position] = NOISE
-            elif local < _EARLIEST or window.is_too_old(window_of(user), local, offset):
-                outcomes[position] = TOO_OLD
-            else:
-                usable[user][position] = local, offset, place_key(event.get("place")), self.model.vocabulary.code(app)
-        return usable
-
-    def ingest(self, events: Sequence[Event]) -> Ingested:
-        """Learn from a batch, all of it or none. Lateness is judged by the events that came before the batch."""
+    def ingest(self, events: Sequence[Event], watched: Container[str] = ()) -> Ingested:
+        """Learn from a batch, all of it or none."""
         self._shorten_journal()
-        done, ids = Ingested([""] * len(events)), self.model.vocabulary.ids
-        windows: dict[str, bytes] = {}
-        states: dict[str, State] = {}
-        entries: list[Entry] = []
-        firsts: dict[str, int] = {}
-        for user, rows in self._screen(events, done.outcomes).items():
-            before = self._window(user)
-            after, outcomes = window.merge(before, list(rows.values()))
-            for position, outcome in zip(rows, outcomes, strict=True):
-                done.outcomes[position] = outcome
-            if after == before:
-                continue
-            windows[user], firsts[user] = after, self._next_entry + len(entries)
-            for local, offset, place, app in rows.values():
-                entries.append((self._next_entry + len(entries), user, local, offset, place, ids[app]))
-            if after.startswith(before):
-                newer = window.launches(after, len(before))
-                states[user] = advance(self.model.states.get(user, EMPTY), newer)
-            else:
-                newer = window.launches_after(after, before)
-                states[user] = advance(self._base(user), window.launches(after))
-            if len(newer):
-                done.next_apps[user] = ids[newer["app"][0]]
-        if entries:
-            self._commit(entries, windows, states, firsts)
-        return done
+        outcomes, changes = take_in(events, self._window, self.model.vocabulary)
+        if changes:
+            self._commit(changes)
+        next_apps = {}
+        for user, _, before, after in changes:
+            if user in watched and len(newer := window.launches_after(after, before)):
+                next_apps[user] = self.model.vocabulary.ids[newer["app"][0]]
+        return Ingested(outcomes, next_apps)
 
-    def _commit(
-        self, entries: list[Entry], windows: dict[str, bytes], states: dict[str, State], firsts: dict[str, int]
-    ) -> None:
-        # From their first event on, someone from the model file no longer depends on that file.
-        adopted = [user for user in windows if user not in self._windows and user in self.model.states]
+    def _commit(self, changes: Sequence[Change]) -> None:
+        ids, states = self.model.vocabulary.ids, self.model.states
+        entries: list[Entry] = []
+        newcomers: dict[str, _Person] = {}
+        rebuilt: dict[str, State] = {}
         with self._database.transaction():
-            keys = {user: self._store(user, self._base(user), self._window(user)) for user in adopted}
+            for user, rows, before, after in changes:
+                if user not in self._people:
+                    # From their first event on, someone from the model file no longer depends on that file.
+                    known = user in states
+                    newcomers[user] = (
+                        self._store(user, None, states[user], before) if known else _Person(before, len(before))
+                    )
+                if not after.startswith(before):
+                    rebuilt[user] = advance(self._base(user), window.launches(after))
+                for local, offset, place, app in rows:
+                    entries.append((self._next_entry + len(entries), user, local, offset, place, ids[app]))
             self._database.append(entries)
-        self._next_entry += len(entries)
-        self._keys.update(keys)
-        self._windows.update(windows)
-        for user, first in firsts.items():
-            self._unsaved.setdefault(user, first)
         with self.model.lock:
-            self.model.states.update(states)
+            self._people.update(newcomers)
+            states.update({user: states.get(user, EMPTY) for user in newcomers} | rebuilt)
+            for user, rows, _, after in changes:
+                person = self._people[user]
+                person.window = after
+                if user in rebuilt:
+                    person.counted = len(after)
+                self._unsaved.setdefault(user, self._next_entry)
+                self._next_entry += len(rows)
 
     def erase(self, user: str) -> bool:
         """Erase a person, with the apps that only they had. False if there has never been such a person."""
         if user in self.model.states:
+            person = self._people.get(user)
             with self._database.transaction():
-                self._database.erase(user, self._keys.get(user))
-            for table in (self._windows, self._keys, self._unsaved):
-                table.pop(user, None)
+                self._database.erase(user, person.key if person else None)
+            self._people.pop(user, None)
+            self._unsaved.pop(user, None)
+            # The model keeps only the apps that it finds in a state.
+            for other in self._people:
+                self.catch_up(other)
             self.model.forget(user)
             is_noise.cache_clear()
         elif not self._database.was_erased(user):

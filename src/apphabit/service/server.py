@@ -70,6 +70,7 @@ def serve(settings: ServeSettings) -> None:
         config = uvicorn.Config(
             create_app(People(model, database), settings, hosts),
             ws="none",
+            lifespan="off",
             # Below errors, Uvicorn logs requests and their paths.
             log_level="error",
             access_log=False,

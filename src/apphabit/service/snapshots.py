@@ -21,7 +21,8 @@ def _recoded(base: State, events: bytes, codes: NDArray[np.int32]) -> tuple[Stat
 
 def pack(key: int, user: str, entry: int, base: State, events: bytes, vocabulary: Vocabulary) -> Snapshot:
     """A snapshot of a base state and the window that follows it."""
-    used = np.setdiff1d(np.append(view(base).apps["app"], np.frombuffer(events, LAUNCH)["app"]), NOBODY)
+    used = np.unique(np.append(view(base).apps["app"], np.frombuffer(events, LAUNCH)["app"]))
+    used = used[used != NOBODY]
     own_codes = np.empty(len(vocabulary.ids), np.int32)
     own_codes[used] = np.arange(len(used))
     base, events = _recoded(base, events, own_codes)

@@ -1,4 +1,4 @@
-"""`GET /v1/users/{user}/next`, which reads its own query: FastAPI's generic checks would cost more than the answer."""
+"""`GET /v1/users/{user}/next`, which reads its own query: FastAPI's checks would cost more than the answer."""
 
 import re
 from typing import Any
@@ -9,6 +9,7 @@ from apphabit.prediction import times
 from apphabit.prediction.history import EMPTY, view
 from apphabit.prediction.model import Model
 from apphabit.prediction.settings import DEFAULT_K, MAX_K
+from apphabit.service.people import People
 from apphabit.service.schemas import Suggestions, read_time
 
 _TEXT = {"type": "string"}
@@ -59,23 +60,24 @@ def _apps(values: list[str], model: Model) -> list[str]:
     return [app.strip() for value in values for app in ([value] if value in known else value.split(","))]
 
 
-def suggest(model: Model, user: str, query: str) -> Suggestions:
+def suggest(people: People, user: str, query: str) -> Suggestions:
     """Answer a URL's query about a person."""
-    options = _options(query)
+    model, options = people.model, _options(query)
     k = _count(options["k"][-1]) if "k" in options else DEFAULT_K
     place = options["place"][-1] if "place" in options else None
     # A launch that arrived between choosing the time and predicting would make that time too early.
     with model.lock:
+        people.catch_up(user)
         at, basis = _asked_time(options["at"][-1]) if "at" in options else model.default_time(user)
         candidates = _apps(options["candidate"], model) if "candidate" in options else None
         exclude = _apps(options.get("exclude", []), model)
         found = model.predict(user, at, place, k, candidates=candidates, exclude=exclude)
-        state = model.states.get(user, EMPTY)
+        launches = int(view(model.states.get(user, EMPTY)).head["launches"][0])
     return {
         "user": user,
         "at": at.isoformat(),
         "at_basis": basis,
         "place": place,
-        "launches": int(view(state).head[0]["launches"]),
+        "launches": launches,
         "suggestions": [{"app": app, "probability": chance, "reason": reason} for app, chance, reason in found],
     }

@@ -7,7 +7,7 @@ person's base state has counted. The rest have passed rules 1 to 4. Repeats stay
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
-from itertools import chain
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -65,8 +65,9 @@ def is_too_old(window: bytes, local: float, offset: int) -> bool:
 
 def merge(window: bytes, rows: list[Row]) -> tuple[bytes, list[str]]:
     """The window with these events, and what became of each. Of events at one instant, the first to arrive leads."""
-    moments = [instant(*row) for row in rows]
-    cut = _position(bisect_left, window, min(moments))
+    cut = _position(bisect_left, window, min(starmap(instant, rows)))
+    if cut == len(window) and len(rows) == 1:
+        return window + _ROW.pack(*rows[0]), [ACCEPTED]
     ties: dict[float, dict[int, Row]] = {}
     places: dict[float, int] = {}
     outcomes = []
