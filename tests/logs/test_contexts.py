@@ -43,10 +43,11 @@ def test_finds_the_simulated_homes_and_workplaces():
     assert (rows.filter(label="station")["kind"] == "moving").mean() > 0.5
 
 
-def test_semantic_places_of_a_small_log():
+@pytest.mark.parametrize("first_day", [3, 1], ids=["from Monday", "from Saturday"])
+def test_semantic_places_of_a_small_log(first_day):
     day = {7: "c1", 8: "c5", 8.1: "c6", 10: "c3", 15: "c3", 19.5: "c4", 21: None, 22: "c2", 23: "c1"}
     rows = [
-        (datetime(2025, 3, 3) + timedelta(days=number, hours=hour), f"app{hour}", place)
+        (datetime(2025, 3, first_day) + timedelta(days=number, hours=hour), f"app{hour}", place)
         for number in range(3)
         for hour, place in day.items()
         if number == 0 or place != "c4"
@@ -58,7 +59,7 @@ def test_semantic_places_of_a_small_log():
 
 
 def test_counts_of_a_table(file):
-    rows = ['maps,Rain,"1,200"', "maps,rain,2.0", "maps,NA,", ",rain,7", "Null,sun,1", "mail,sun,3", "chat,sun,0"]
+    rows = ['maps,Rain,"1,200"', "maps,rain,2E+00", "maps,NA,", ",rain,7", "Null,sun,1", "mail,sun,3", "chat,sun,0"]
     contexts = read_contexts(file("App,Weather,Count", *rows))
     assert contexts.pair_counts().rows() == [("mail", "weather", "sun", 3), ("maps", "weather", "Rain", 1202)]
     assert contexts.uses().rows() == [("maps", 1203), ("mail", 3)]

@@ -15,8 +15,10 @@ _WEEKEND = _WEEKDAY > 5
 _LEAST_DAYS = 2
 # Several cells can cover one building, so a place counts if it has this share of the leading place's hours.
 _NEIGHBOUR = 0.5
-_WORK_PURITY = 0.7  # of the hours at a workplace, the least share that are office hours
-_WORK_SHARE = 0.25  # of a person's office hours, the least share that are spent at work
+_WORK_PURITY = 0.7  # of the hours at a workplace, the least share that are by day
+# A workplace takes so many hours of each day spent there, or else this share of all a person's daytime.
+_WORK_HOURS, _WORK_SHARE = 2.5, 0.25
+_WORK_DATES = 3  # two long afternoons in a park are no job
 _PASSING = pl.duration(minutes=10)
 _JOURNEY = pl.duration(minutes=20)
 
@@ -69,29 +71,28 @@ def semantic_places(records: pl.DataFrame) -> pl.Series:
 def _anchors(located: pl.DataFrame) -> pl.DataFrame:
     """Each person's homes and workplaces. Hours are counted, not records, which come in bursts."""
     hours = located.select("person", "place", pl.col("time").dt.truncate("1h")).unique()
-    # The hours of the commute, in between, speak for neither.
-    in_office_hours = ~_WEEKEND & _HOUR.is_between(9, 16)
-    in_private_hours = _WEEKEND | ~_HOUR.is_between(8, 18)
-    office, private = pl.col("office"), pl.col("private")
-    regular = pl.col("days") >= _LEAST_DAYS
+    # Weekdays play no part, since the working week differs by country and by job. Commuting hours speak for neither.
     places = hours.group_by("person", "place").agg(
-        office=in_office_hours.sum(), private=in_private_hours.sum(), days=pl.col("time").dt.date().n_unique()
+        day=_HOUR.is_between(9, 16).sum(),
+        night=(~_HOUR.is_between(8, 18)).sum(),
+        dates=pl.col("time").dt.date().n_unique(),
     )
-    home = regular & (private > 0) & (private >= _NEIGHBOUR * private.max().over("person"))
-    working = office * (regular & ~pl.col("home") & (office >= _WORK_PURITY * (office + private)))
-    work = (pl.col("working") > 0) & (pl.col("working") >= _NEIGHBOUR * pl.col("working").max().over("person"))
-    employed = (office * pl.col("work")).sum().over("person") >= _WORK_SHARE * office.sum().over("person")
+    day, night, dates, home = pl.col("day"), pl.col("night"), pl.col("dates"), pl.col("home")
+    regular = dates >= _LEAST_DAYS
+    occupying = (day >= _WORK_HOURS * dates.clip(_WORK_DATES)) | (day >= _WORK_SHARE * day.sum().over("person"))
+    working = regular & ~home & (day >= _WORK_PURITY * (day + night)) & occupying
     return (
-        places.with_columns(home=home)
-        .with_columns(working=working)
-        .with_columns(work=work)
+        places.with_columns(home=regular & _leading(night))
+        .with_columns(working=day * working)
         .select(
-            "person",
-            "place",
-            anchor=pl.coalesce(_where(pl.col("home"), "home"), _where(pl.col("work") & employed, "work")),
+            "person", "place", anchor=pl.coalesce(_where(home, "home"), _where(_leading(pl.col("working")), "work"))
         )
         .drop_nulls()
     )
+
+
+def _leading(hours: pl.Expr) -> pl.Expr:
+    return (hours > 0) & (hours >= _NEIGHBOUR * hours.max().over("person"))
 
 
 def _where(condition: pl.Expr, kind: str) -> pl.Expr:
