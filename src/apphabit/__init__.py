@@ -4,13 +4,51 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from apphabit.api.classify import classify as classify
+    from apphabit.api.classify import evaluate_classifier as evaluate_classifier
+    from apphabit.api.classify import load_classifier as load_classifier
+    from apphabit.api.classify import train_classifier as train_classifier
+    from apphabit.api.embed import embed as embed
+    from apphabit.api.embed import space_of as space_of
+    from apphabit.api.lookup import lookup as lookup
+    from apphabit.api.patterns import patterns as patterns
+    from apphabit.api.predict import evaluate as evaluate
+    from apphabit.api.predict import fit as fit
+    from apphabit.api.study import study as study
+    from apphabit.classification.classifier import Classifier as Classifier
+    from apphabit.embedding.space import Space as Space
     from apphabit.errors import ApphabitError as ApphabitError
+    from apphabit.evaluation.replay import Evaluation as Evaluation
+    from apphabit.logs.reading import read as read
+    from apphabit.logs.simulation import simulate as simulate
     from apphabit.logs.table import Log as Log
+    from apphabit.prediction.model import Model as Model
+    from apphabit.prediction.model import Suggestion as Suggestion
+    from apphabit.prediction.model import load as load
 
 # Each name is imported on first use, so that a program pays only for the libraries that it needs.
 _HOMES = {
+    "classify": "api.classify",
+    "evaluate_classifier": "api.classify",
+    "load_classifier": "api.classify",
+    "train_classifier": "api.classify",
+    "embed": "api.embed",
+    "space_of": "api.embed",
+    "lookup": "api.lookup",
+    "patterns": "api.patterns",
+    "evaluate": "api.predict",
+    "fit": "api.predict",
+    "study": "api.study",
+    "Classifier": "classification.classifier",
+    "Space": "embedding.space",
     "ApphabitError": "errors",
+    "Evaluation": "evaluation.replay",
+    "read": "logs.reading",
+    "simulate": "logs.simulation",
     "Log": "logs.table",
+    "Model": "prediction.model",
+    "Suggestion": "prediction.model",
+    "load": "prediction.model",
 }
 __all__ = list(_HOMES)
 

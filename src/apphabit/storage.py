@@ -19,6 +19,8 @@ _MANIFEST = "apphabit.json"
 _ZIP_HEADER_BYTES = 30
 
 AnyPath = str | os.PathLike[str]
+# A list of one-dimensional arrays is stored as their concatenation, without a second copy in memory.
+Array = NDArray[Any] | list[NDArray[Any]]
 
 
 class Stored(NamedTuple):
@@ -48,14 +50,19 @@ def replacing(path: AnyPath, *, private: bool = False) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def save(path: AnyPath, kind: str, manifest: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
+def save(path: AnyPath, kind: str, manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """Write a model of this `kind`, readable by its owner alone."""
     header = {"format_version": FORMAT_VERSION, "kind": kind, "manifest": manifest}
     with replacing(path, private=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(header, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                if isinstance(array, list):
+                    layout = np.lib.format.header_data_from_array_1_0(array[0])
+                    np.lib.format.write_array_header_1_0(member, layout | {"shape": (sum(map(len, array)),)})
+                    member.writelines(piece.tobytes() for piece in array)
+                else:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def is_model_file(path: AnyPath) -> bool:

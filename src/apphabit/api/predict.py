@@ -1,6 +1,7 @@
 """Fitting and evaluating predictors, with app types from the classifier."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from apphabit.errors import ApphabitError
 from apphabit.evaluation.replay import Evaluation, run_tests
 from apphabit.evaluation.splits import split_log
 from apphabit.logs.reading import read
-from apphabit.logs.table import LAUNCHES, Log
-from apphabit.prediction import fitting
+from apphabit.logs.table import INSTANT, LAUNCHES, Log
+from apphabit.prediction import fitting, times
 from apphabit.prediction.model import Model, method_class
 from apphabit.prediction.settings import DEFAULT_METHOD, RULES, FitSettings, split_settings
+from apphabit.progress import note
 from apphabit.storage import AnyPath
 
 
@@ -70,3 +72,17 @@ def chosen_methods(methods: str | Sequence[str] | None) -> list[str]:
     for name in names:
         method_class(name)
     return names
+
+
+def as_of(log: Log, at: times.Time | None) -> Model:
+    """The shipped weights with a log's people, as they were before `at`."""
+    if at is not None:
+        when = times.parse(at)
+        earlier = pl.col("time") < when.replace(tzinfo=None)
+        if when.tzinfo is not None:
+            utc = when.astimezone(UTC).replace(tzinfo=None)
+            earlier = pl.when(pl.col("utc_offset").is_null()).then(earlier).otherwise(INSTANT.lt(utc))
+        whole, log = len(log), log.where(earlier)
+        if later := whole - len(log):
+            note(f"Left out the {later:,} launches from {when} on.")
+    return fit(log, "pretrained")

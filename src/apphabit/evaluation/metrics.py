@@ -81,6 +81,10 @@ def scores(sums: Sums) -> list[dict[str, Any]]:
         cases = int(people["cases"].sum())
         row: dict[str, Any] = {"view": view, "cases": cases}
         for name, (low, high) in zip(METRICS, _intervals(people), strict=True):
-            row |= {name: float(people[name].sum()) / cases if cases else None, f"{name}_low": low, f"{name}_high": high}
+            row |= {
+                name: float(people[name].sum()) / cases if cases else None,
+                f"{name}_low": low,
+                f"{name}_high": high,
+            }
         rows.append(row | {"calibration_error": calibration_error(sums.confidence) if view == "launch" else None})
     return rows

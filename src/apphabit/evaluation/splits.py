@@ -29,7 +29,7 @@ def by_time(log: Log) -> Split:
     instants.partition(index)
     cutoff = instants[index].item()
     zoned = log.scan().select(pl.col("utc_offset").is_not_null().any()).collect().item()
-    return Split(INSTANT < cutoff, INSTANT >= cutoff, f"launches from {cutoff}{' UTC' if zoned else ''} on")  # noqa: SIM300
+    return Split(INSTANT.lt(cutoff), INSTANT.ge(cutoff), f"launches from {cutoff}{' UTC' if zoned else ''} on")
 
 
 def by_user_time() -> Split:

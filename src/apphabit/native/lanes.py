@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from apphabit.native import step
+
 if TYPE_CHECKING:
 
     def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]: ...
@@ -140,6 +142,43 @@ def where_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -
         return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
 
     return _LANES(_LANES, _LANES, _LANES, _LANES), generate
+
+
+@intrinsic
+def sqrt(typing: Any, lanes: Any) -> Any:
+    """The square root of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        root = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), "llvm.sqrt.v8f32")
+        return builder.call(root, arguments)
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def split_exponent(typing: Any, lanes: Any) -> Any:
+    """`e` and `m` in [1, 2) such that each positive lane is `m * 2**e`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def each(value: int) -> Any:
+            return _INDICES([value] * WIDTH)
+
+        bits = builder.bitcast(arguments[0], _INDICES)
+        exponent = builder.sitofp(builder.sub(builder.lshr(bits, each(23)), each(127)), _VECTOR)
+        mantissa = builder.bitcast(builder.or_(builder.and_(bits, each(2**23 - 1)), each(127 << 23)), _VECTOR)
+        return context.make_tuple(builder, signature.return_type, [exponent, mantissa])
+
+    return types.UniTuple(_LANES, 2)(_LANES), generate
+
+
+@step
+def log(lanes: Any) -> Any:
+    """The natural logarithm of each positive lane, to within 2e-5: the series of 2 artanh((m − 1) / (m + 1))."""
+    exponent, mantissa = split_exponent(lanes)
+    ratio = (mantissa - splat(1)) / (mantissa + splat(1))
+    square = ratio * ratio
+    series = splat(2) + square * (splat(2 / 3) + square * (splat(2 / 5) + square * splat(2 / 7)))
+    return exponent * splat(0.6931471805599453) + ratio * series
 
 
 def _define(instruction: str, *operators: Any) -> None:

@@ -38,7 +38,7 @@ def answer_table(model: Model, table: pl.DataFrame, wanted: Wanted, threads: int
 
     def work(span: Span) -> list[str]:
         job = model.job(model.states.get(span.user, EMPTY), NO_LAUNCHES, queries[span.rows], wanted)
-        model.method.answer(job)
+        model.method.for_user(span.user).answer(job)
         for early in np.flatnonzero(job.queries["rank"] == TOO_EARLY)[:1]:
             raise times.too_early(span.user, table["time"][span.rows.start + int(early)], job.state)
         top[span.rows] = job.top
@@ -78,7 +78,7 @@ def replay(model: Model, launches: pl.DataFrame, threads: int, *, top: bool = Fa
             some = tests[start : start + _SLICE]
             rest = own[done : some[-1] + 1]
             job = model.job(state, rest, encoding.queries_at(rest, some - done), wanted)
-            state = model.method.answer(job)
+            state = model.method.for_user(span.user).answer(job)
             job.queries["after"] = some
             done = some[-1] + 1
             yield job.queries, job.top

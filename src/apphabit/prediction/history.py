@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from apphabit.native import kernel, part, step
 
-TAIL = 2048
+TAIL = 8192
 # Above TAIL, so that the app which makes room for a new one is no longer in the tail.
-MAX_APPS = 4096
+MAX_APPS = 10_000
 OWN_TAIL = 8
 NO_OFFSET = -(2**31)
 NO_PLACE = 0
@@ -21,6 +21,12 @@ NOBODY = -1
 HOUR = 3600
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+DAY_MINUTES = DAY // 60
+# Steps of `log_scale` in a doubling, and its value for what never happened.
+OCTAVE = 128
+NEVER = 24 * OCTAVE
+_FLOOR_SECONDS = 4
+_FLOOR_BITS = int(np.float32(_FLOOR_SECONDS).view(np.int32)) >> 16
 
 State = NDArray[np.uint8]
 Records = NDArray[Any]
@@ -31,8 +37,8 @@ LAUNCH = np.dtype([("local", "<f8"), ("offset", "<i4"), ("place", "<u4"), ("app"
 # Times in a state are the wall clock at the person's first known offset. A log with no offsets can then be
 # continued by launches that have them.
 HEAD = np.dtype([("launches", "<i8"), ("first_offset", "<i4"), ("offset", "<i4"), ("apps", "<i4"), ("latest", "<i4")])
-# `older` links the apps in order of last use, from `head.latest`. `ago` holds the seconds from each of the
-# app's earlier launches to its last one, so that a weekly app is remembered after it has left the tail.
+# `older` links the apps in order of last use, from `head.latest`. `minutes` is a ring of the local times of day
+# of the app's last launches.
 USAGE = np.dtype(
     [
         ("last", "<f8"),
@@ -40,12 +46,25 @@ USAGE = np.dtype(
         ("count", "<i8"),
         ("app", "<i4"),
         ("older", "<i4"),
-        ("ago", "<f4", (OWN_TAIL,)),
+        ("minutes", "<u2", (OWN_TAIL,)),
     ]
 )
-# `clock` counts seconds from local Monday 00:00. `slot` is a row of the person's apps.
-# `interval` is the time since the same app's launch before, or infinite.
-PAST = np.dtype([("time", "<f8"), ("clock", "<i4"), ("place", "<u4"), ("interval", "<f4"), ("slot", "<i4")])
+# `slot` is a row of the person's apps, and `minute` counts from local Monday 00:00. The rest follows from
+# those, and is kept to save queries the work: the `log_scale` of the seconds since the launch before (`gap`)
+# and since the same app's launch before (`interval`), how many launches back that one is (`back`, or 0), and
+# how many other apps came in between (`recency`).
+PAST = np.dtype(
+    [
+        ("time", "<f8"),
+        ("place", "<u4"),
+        ("slot", "<u2"),
+        ("minute", "<u2"),
+        ("gap", "<i2"),
+        ("interval", "<i2"),
+        ("back", "<u2"),
+        ("recency", "<u2"),
+    ]
+)
 _HEAD_BYTES, _USAGE_BYTES, _PAST_BYTES = HEAD.itemsize, USAGE.itemsize, PAST.itemsize
 
 EMPTY: State = np.array([(0, NO_OFFSET, NO_OFFSET, 0, NOBODY)], HEAD).view(np.uint8)
@@ -86,6 +105,12 @@ def view(state: State) -> Draft:
 
 
 _opened = part(view)
+
+
+@step
+def log_scale(seconds: float) -> int:
+    """About `OCTAVE * log2(1 + seconds / 4)`, read off a float's bits so that every machine agrees on it."""
+    return min(int(np.float32(seconds + _FLOOR_SECONDS).view(np.int32) >> 16) - _FLOOR_BITS, NEVER - 1)
 
 
 @step
@@ -140,49 +165,58 @@ def sealed(growing: Draft) -> State:
 
 
 @step
-def _bring_forward(head: Record, apps: Records, app: int) -> int:
-    """Make `app` the latest, and return its slot. A new app takes a new slot, or else the stalest one."""
-    newer, slot = NOBODY, head.latest
+def _bring_forward(head: Record, apps: Records, app: int) -> tuple[int, int]:
+    """Make `app` the latest; return its slot and how far down it was. A new app may take the stalest one's slot."""
+    newer, slot, depth = NOBODY, head.latest, 0
     while slot != NOBODY and apps[slot].app != app:
         if apps[slot].older == NOBODY and head.apps == MAX_APPS:
             apps[slot].count = 0
             break
-        newer, slot = slot, apps[slot].older
+        newer, slot, depth = slot, apps[slot].older, depth + 1
     if slot == NOBODY:
         slot = head.apps
         head.apps += 1
         apps[slot].count = 0
     elif newer == NOBODY:
-        return int(slot)
+        return slot, depth
     else:
         apps[newer].older = apps[slot].older
     apps[slot].app = app
     apps[slot].older = head.latest
     head.latest = slot
-    return int(slot)
+    return slot, depth
+
+
+@step
+def when(growing: Draft, launch: Record) -> Moment:
+    """The moment of the next launch. One dated before the last counts as simultaneous with it."""
+    head = growing.head[0]
+    now = moment(head, launch.local, launch.offset, launch.place)
+    return Moment(max(now.time, growing.apps[head.latest].last), now.clock, now.place) if head.launches else now
 
 
 @step
 def add(growing: Draft, launch: Record) -> None:
-    """Count one launch. One dated before the last counts as simultaneous with it."""
-    head = growing.head[0]
-    now = moment(head, launch.local, launch.offset, launch.place)
-    time = max(now.time, growing.apps[head.latest].last) if head.launches else now.time
+    """Count one launch."""
+    head, now = growing.head[0], when(growing, launch)
+    time = now.time
     if launch.offset != NO_OFFSET:
         if head.offset == NO_OFFSET:
             head.first_offset = launch.offset
         head.offset = launch.offset
-    slot = _bring_forward(head, growing.apps, launch.app)
-    usage = growing.apps[slot]
-    interval = time - usage.last if usage.count else np.inf
-    for i in range(OWN_TAIL - 1, 0, -1):
-        usage.ago[i] = usage.ago[i - 1] + interval if usage.count else np.inf
-    usage.ago[0] = interval
+    past = growing.tail[head.launches - growing.start]
+    past.time, past.place, past.minute = time, now.place, now.clock // 60
+    past.gap = log_scale(time - growing.apps[head.latest].last) if head.launches else NEVER
+    past.slot, past.recency = _bring_forward(head, growing.apps, launch.app)
+    usage = growing.apps[past.slot]
+    past.interval = log_scale(time - usage.last) if usage.count else NEVER
+    past.back = head.launches - usage.last_index if usage.count and head.launches - usage.last_index < TAIL else 0
+    for i in range(OWN_TAIL):
+        if usage.count == 0 or i == usage.count % OWN_TAIL:
+            usage.minutes[i] = past.minute % DAY_MINUTES
     usage.last = time
     usage.last_index = head.launches
     usage.count += 1
-    past = growing.tail[head.launches - growing.start]
-    past.time, past.clock, past.place, past.interval, past.slot = time, now.clock, now.place, interval, slot
     head.launches += 1
 
 

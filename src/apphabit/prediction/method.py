@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -44,6 +44,10 @@ class Method(ABC):
         """Learn from a log."""
         return cls()
 
+    def for_user(self, user: str) -> Method:
+        """The method as it answers this person, for one that learns something of its own about each."""
+        return self
+
     @abstractmethod
     def answer(self, job: Job) -> State:
         """Run `ranking.answer` with this method's scores. Several threads may call it at once."""
@@ -54,6 +58,9 @@ class Method(ABC):
 
     def forget(self, users: Sequence[str], erased_apps: Sequence[int]) -> None:  # noqa: B027
         """Erase what only these people brought. `erased_apps` are the codes that nobody has any more."""
+
+    def keep_places(self, states: Iterable[State]) -> None:  # noqa: B027
+        """After forgetting: erase the places that none of these remaining people has."""
 
     def stored(self) -> Stored:
         """What to write to the model file."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 
 from apphabit import storage
 from apphabit.errors import ApphabitError
+from apphabit.logs import rules
 from apphabit.prediction import times
 from apphabit.prediction.history import (
-    DAY,
     EMPTY,
     HOUR,
     LAUNCH,
@@ -40,7 +39,6 @@ NO_LAUNCHES = np.empty(0, LAUNCH)
 _NO_APPS = np.empty(0, np.int32)
 # A wall clock with no offset steps back when summer time ends.
 _CLOCK_CHANGE = HOUR
-_FUTURE = 2 * DAY
 
 
 class Suggestion(NamedTuple):
@@ -79,7 +77,13 @@ class Model:
         self.lock = threading.RLock()
 
     def __repr__(self) -> str:
-        return f"<apphabit model {self.name}: {len(self.states):,} people, {len(self.vocabulary.codes):,} apps>"
+        return f"<apphabit model: {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        """The method and the model's size, in words."""
+        people = "1 person" if len(self.states) == 1 else f"{len(self.states):,} people"
+        return f"{self.name}, {people}, {len(self.vocabulary.codes):,} apps"
 
     @property
     def users(self) -> list[str]:
@@ -106,7 +110,7 @@ class Model:
             when = times.default_time(state).time if at is None else times.parse(at)
             query = np.array([(*times.split(when), place_key(place), NOBODY, 0, 0, 0)], QUERY)
             job = self.job(state, NO_LAUNCHES, query, self.wanted(k, candidates, exclude))
-            self.method.answer(job)
+            self.method.for_user(user).answer(job)
             if query["rank"][0] == TOO_EARLY:
                 raise times.too_early(user, when, state)
             ids, reasons = self.vocabulary.ids, self.method.reasons(job, self.vocabulary)[0]
@@ -142,8 +146,8 @@ class Model:
             raise ApphabitError("Give the launch's local time as at=, such as datetime.now().astimezone().")
         when = times.parse(at)
         local, offset = times.split(when)
-        if local > time.time() + _FUTURE:
-            raise ApphabitError(f"The launch at {when} lies in the future. Check the device's clock.")
+        if not rules.EARLIEST <= when.replace(tzinfo=None) <= rules.latest():
+            raise ApphabitError(f"No launch can be dated {when}. Check the device's clock.")
         with self.lock:
             user = self.whose(user)
             state = self.states.get(user, EMPTY)
@@ -163,6 +167,7 @@ class Model:
             held = np.concatenate([_NO_APPS, *(view(state).apps["app"] for state in self.states.values())])
             erased = self.vocabulary.keep(np.bincount(held, minlength=len(self.vocabulary.ids)))
             self.method.forget(users, erased)
+            self.method.keep_places(self.states.values())
 
     def default_time(self, user: str | None = None) -> QueryTime:
         """The time that `predict` uses when it is given none."""
@@ -206,10 +211,10 @@ class Model:
                 "names": words.names,
                 "min_users": words.min_users,
             }
-            arrays = {
+            arrays: dict[str, storage.Array] = {
                 "popularity": words.popularity,
                 "state_sizes": np.array([len(state) for state in self.states.values()], np.int64),
-                "states": np.concatenate([EMPTY[:0], *self.states.values()]),
+                "states": [EMPTY[:0], *self.states.values()],
                 **{f"method/{name}": array for name, array in method.arrays.items()},
             }
             storage.save(path, _KIND, manifest, arrays)

@@ -1,0 +1,86 @@
+"""`apphabit predict`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.output import json_option, print_json, print_table
+from apphabit.errors import ApphabitError
+from apphabit.prediction.settings import DEFAULT_K
+from apphabit.progress import note, warn
+
+if TYPE_CHECKING:
+    from apphabit.prediction.model import Model
+
+
+def _open(sources: tuple[str, ...], at: str | None, reading: dict[str, Any]) -> Model:
+    from apphabit import storage
+    from apphabit.prediction.model import load
+
+    if len(sources) == 1 and (sources[0].endswith(".apphabit") or storage.is_model_file(sources[0])):
+        return load(sources[0])
+    from apphabit.api.predict import as_of
+    from apphabit.logs.reading import read
+
+    return as_of(read(sources, **reading), at)
+
+
+def print_suggestions(
+    model: Model, user: str | None, at: str | None, place: str | None, as_json: bool = False, **wanted: Any
+) -> None:
+    """Answer one query, and say for whom and when."""
+    from apphabit.prediction import times
+
+    user = model.whose(user)
+    if user not in model.states:
+        warn(f"There are no launches of {user!r} here, so only apps that many people use can be suggested.")
+    when, basis = model.default_time(user) if at is None else (times.parse(at), "as asked")
+    suggestions = [each._asdict() for each in model.predict(user, when, place, **wanted)]
+    if as_json:
+        print_json({"user": user, "at": when, "at_basis": basis, "place": place, "suggestions": suggestions})
+    else:
+        print_table(suggestions, f"{user} at {when.isoformat(' ', 'seconds')} ({basis})")
+
+
+@click.command()
+@click.argument("sources", metavar="MODEL|LOG...", nargs=-1, required=True)
+@click.option("--at", metavar="TIME", help="Such as 2025-03-14T08:30. Default: now, or just after an old log.")
+@click.option("--place", help="Where the person is.")
+@click.option("-k", default=DEFAULT_K, help="How many apps to suggest.")
+@click.option("--exclude", metavar="APP", multiple=True, help="Never suggest this app. May be repeated.")
+@click.option("--candidate", "candidates", metavar="APP", multiple=True, help="Suggest only these. May be repeated.")
+@click.option("--queries", metavar="FILE", help="Answer a table of user, time and place, into -o.")
+@click.option("-o", "--output", metavar="FILE", help="With --queries: the answers, as .parquet or .csv.")
+@json_option
+@log_options
+def command(
+    sources: tuple[str, ...],
+    at: str | None,
+    place: str | None,
+    candidates: tuple[str, ...],
+    queries: str | None,
+    output: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+    **wanted: Any,
+) -> None:
+    """Suggest the next app, from a model or a log.
+
+    --user picks the person. A log needs no fitting: it is read with the shipped weights.
+    """
+    wanted["candidates"] = candidates or None
+    if queries is None and output is None:
+        print_suggestions(_open(sources, at, reading), reading.get("user"), at, place, as_json, **wanted)
+        return
+    if queries is None or output is None or at or place or as_json:
+        raise ApphabitError("--queries and -o go together, and without --at, --place or --json.")
+    from apphabit.logs.tables import read_queries
+    from apphabit.logs.writing import write_table
+
+    keep_logs(output, *sources, queries)
+    table = read_queries(queries, **{name: reading.get(name) for name in ("encoding", "timezone", "date_order")})
+    write_table(_open(sources, None, reading).predict_many(table, **wanted), output)
+    note(f"Wrote the answers to {len(table):,} queries to {output}.")

@@ -1,0 +1,80 @@
+"""`habit` and `pretrained` as methods."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+from apphabit import storage
+from apphabit.errors import ApphabitError
+from apphabit.prediction.habit import crowd as crowds
+from apphabit.prediction.habit import weights
+from apphabit.prediction.habit.reasons import reasons_of
+from apphabit.prediction.habit.scene import Floats
+from apphabit.prediction.habit.scoring import Parameters, answer_job
+from apphabit.prediction.history import Records, State
+from apphabit.prediction.method import Method, Training
+from apphabit.prediction.ranking import Job
+from apphabit.prediction.vocabulary import Vocabulary
+
+SHIPPED = Path(__file__).with_name("pretrained.apphabit")
+WEIGHTS_KIND = "set of weights"
+
+
+def shipped_weights() -> Floats:
+    """The weights that come with the package."""
+    return weights.from_stored(storage.load(SHIPPED, WEIGHTS_KIND))
+
+
+class Habit(Method):
+    """The ranker for a person's own apps, and the crowd's habits for apps new to them."""
+
+    def __init__(self, vector: Floats, crowd: Records) -> None:
+        self.vector = vector
+        self.weights = weights.for_kernels(vector)
+        self.crowd = crowd
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        return cls(cls.fit_weights(training), crowds.crowd_in(training.log, training.vocabulary))
+
+    @classmethod
+    def fit_weights(cls, training: Training) -> Floats:
+        """The ranker's weights, from a bounded sample of the log."""
+        from apphabit.prediction.habit.examples import collect, examples_of
+        from apphabit.prediction.habit.training import fit_weights
+
+        settings = training.settings
+        examples = examples_of(training.log, training.vocabulary, collect, settings.seed, settings.threads)
+        return fit_weights(
+            examples, None if settings.from_scratch else shipped_weights(), settings.seed, settings.threads
+        )
+
+    def answer(self, job: Job) -> State:
+        return answer_job(Parameters(self.weights, self.crowd, job.popularity), job)
+
+    def reasons(self, job: Job, vocabulary: Vocabulary) -> list[list[str]]:
+        return reasons_of(job, self.crowd, vocabulary)
+
+    def forget(self, users: Sequence[str], erased_apps: Sequence[int]) -> None:
+        self.crowd = crowds.without_apps(self.crowd, erased_apps)
+
+    def keep_places(self, states: Iterable[State]) -> None:
+        self.crowd = crowds.within_places(self.crowd, states)
+
+    def stored(self) -> storage.Stored:
+        manifest, arrays = weights.to_stored(self.vector)
+        return storage.Stored(manifest, arrays | {"crowd": self.crowd})
+
+    @classmethod
+    def restore(cls, stored: storage.Stored, vocabulary: Vocabulary) -> Self:
+        return cls(weights.from_stored(stored), stored.arrays["crowd"])
+
+
+class Pretrained(Habit):
+    """`habit` with the shipped weights as they are."""
+
+    @classmethod
+    def fit_weights(cls, training: Training) -> Floats:
+        if training.settings.from_scratch:
+            raise ApphabitError("The method pretrained is the shipped weights, so it cannot start from scratch.")
+        return shipped_weights()

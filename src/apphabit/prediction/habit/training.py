@@ -1,0 +1,126 @@
+"""Training the ranker with Adam. The result depends on the seed, but not on the number of threads."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apphabit.native import kernel
+from apphabit.prediction.habit import weights as layout
+from apphabit.prediction.habit.examples import Examples
+from apphabit.prediction.habit.network import HIDDEN, SHARES, Backward, Weights, Work, backward, forward, workspace
+from apphabit.prediction.habit.scene import ROWS, Floats
+from apphabit.prediction.history import MAX_APPS, TAIL
+from apphabit.progress import note, progress
+
+Indices = NDArray[np.int64]
+_SHARDS = 4
+_WARM_UP = 30
+_MOMENTUM, _SPREAD_MEMORY = 0.9, 0.99
+# Keeps a product of factors within float32.
+_FACTOR_RANGE = (-9.0, 6.0)
+# Fewer validation launches than this cannot show a gain.
+_LEAST_VALIDATION = 200
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The rates fall linearly to zero. Attention's factors have their own rate and no decay."""
+
+    epochs: float = 2.5
+    batch: int = 128
+    rate: float = 0.006
+    factor_rate: float = 0.02
+    decay: float = 0.05
+
+
+REFINING = Schedule(epochs=1.5, rate=0.003, factor_rate=0.01)
+
+
+@kernel
+def _run(
+    weights: Weights, examples: Examples, chosen: Indices, back: Backward, gradient: Weights, losses: Floats
+) -> None:
+    """Write each chosen example's loss and, unless `gradient` is empty, add its gradient."""
+    room = workspace(MAX_APPS)
+    for i in range(len(chosen)):
+        case, scene = examples.cases[chosen[i]], examples.scenes[chosen[i]]
+        work = Work(room.rows[: case.apps], *room[1:])
+        recalled = forward(weights, examples.tails[case.end - min(scene.launches, TAIL) : case.end], scene, work)
+        losses[i] = -np.log(work.chances[case.target] + np.float32(1e-12))
+        if len(gradient.first):
+            backward(weights, scene, case.target, recalled, work, back, gradient)
+
+
+class Trainer:
+    """Losses and gradients of some examples, shared out among threads."""
+
+    def __init__(self, examples: Examples, pool: ThreadPoolExecutor | None) -> None:
+        self.examples = examples
+        self.map = pool.map if pool else map
+        self.gradients = np.zeros((_SHARDS, layout.SIZE), np.float32)
+        self.parts = [layout.flat_parts(each) for each in self.gradients]
+
+    def losses(self, vector: Floats, chosen: Indices, *, with_gradient: bool = False) -> Floats:
+        """The log loss of each chosen example. The gradient of their sum is left, in shards, in `gradients`."""
+        weights, losses = layout.for_kernels(vector), np.empty(len(chosen), np.float32)
+        first, second = (
+            each[: HIDDEN * SHARES].reshape(-1, HIDDEN).T.ravel() for each in (weights.first, weights.second)
+        )
+        self.gradients.fill(0)
+
+        def work(shard: int) -> None:
+            some = slice(len(chosen) * shard // _SHARDS, len(chosen) * (shard + 1) // _SHARDS)
+            back = Backward(first, second, *np.empty((4, ROWS * HIDDEN), np.float32))
+            gradient = self.parts[shard] if with_gradient else layout.flat_parts(vector[:0])
+            _run(weights, self.examples, chosen[some], back, gradient, losses[some])
+
+        list(self.map(work, range(_SHARDS)))
+        return losses
+
+    def train(self, start: Floats, chosen: Indices, schedule: Schedule, random: np.random.Generator) -> Floats:
+        """The weights that training on the chosen examples leads to."""
+        vector, mean, spread = start.copy(), np.zeros_like(start), np.zeros_like(start)
+        factors = slice(len(layout.flat_parts(vector).factors))
+        rates, decay = np.full_like(start, schedule.rate), np.full_like(start, schedule.decay)
+        rates[factors], decay[factors] = schedule.factor_rate, 0
+        order = np.concatenate([random.permutation(chosen) for _ in range(int(schedule.epochs) + 1)])
+        steps = int(schedule.epochs * len(chosen)) // schedule.batch
+        with progress("Training", steps) as advance:
+            for step in range(1, steps + 1):
+                self.losses(vector, order[(step - 1) * schedule.batch : step * schedule.batch], with_gradient=True)
+                gradient = self.gradients.sum(0)
+                mean += (1 - _MOMENTUM) * (gradient - mean)
+                spread += (1 - _SPREAD_MEMORY) * (gradient * gradient - spread)
+                unbias = (1 - _SPREAD_MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+                pace = min(step / _WARM_UP, 1 - (step - 1) / steps)
+                vector -= pace * rates * (unbias * mean / (np.sqrt(spread) + 1e-6) + decay * vector)
+                vector[factors].clip(*_FACTOR_RANGE, out=vector[factors])
+                advance(1)
+        return vector
+
+    def refine(self, shipped: Floats, random: np.random.Generator) -> Floats:
+        """Train on from the shipped weights, and keep the result only if it does better on later launches."""
+        late = self.examples.cases["late"]
+        held_out = np.flatnonzero(late)
+        if len(held_out) < _LEAST_VALIDATION:
+            note("Kept the shipped weights: the log is too short to show that others do better.")
+            return shipped
+        refined = self.train(shipped, np.flatnonzero(~late), REFINING, random)
+        gains = self.losses(shipped, held_out) - self.losses(refined, held_out)
+        if gains.mean() <= 2 * gains.std() / np.sqrt(len(gains)):
+            note("Kept the shipped weights: training on this log did not clearly improve on them.")
+            return shipped
+        note(f"Refined the shipped weights: the log loss on held-out launches fell by {gains.mean():.3f}.")
+        return refined
+
+
+def fit_weights(examples: Examples, shipped: Floats | None, seed: int, threads: int) -> Floats:
+    """Weights for these examples: refined from the shipped ones, or else from scratch."""
+    random = np.random.default_rng(seed)
+    with ThreadPoolExecutor(min(threads, _SHARDS)) as pool:
+        trainer = Trainer(examples, pool if threads > 1 else None)
+        if shipped is not None:
+            return trainer.refine(shipped, random)
+        return trainer.train(layout.initial(random), np.arange(len(examples.cases)), Schedule(), random)
