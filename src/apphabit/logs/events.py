@@ -87,7 +87,9 @@ def _time_activities(rows: pl.DataFrame) -> pl.DataFrame:
         return pl.when("#ends").then(value).shift(-1).backward_fill().over("user")
 
     length = _seconds(at_end(INSTANT) - INSTANT)
-    implied = (length <= _LONGEST_IMPLIED_SECONDS) & (~at_end(resumed) | paused.any().over("user"))
+    # A copy of the same event, from an overlapping export, ends nothing.
+    copied = (length == 0) & (at_end(pl.col("app")) == pl.col("app")).fill_null(False)
+    implied = ~copied & (length <= _LONGEST_IMPLIED_SECONDS) & (~at_end(resumed) | paused.any().over("user"))
     return rows.with_columns(
         duration=pl.when(resumed & (at_end(paused) | implied)).then(length).otherwise("duration")
     ).drop("#ends")

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from apphabit.errors import ApphabitError
 from apphabit.logs.cleaning import by_person
 
 # A log of up to this many rows never touches the disk.
-MEMORY_ROWS = 2_000_000
+MEMORY_ROWS = 1_500_000
 PARTITION_ROWS = 1_000_000
 _MARKS_A_PARTITION = 1000
 _RECORD_BATCH_ROWS = 16_384
@@ -60,13 +61,29 @@ class _Run(NamedTuple):
         return rows[int((rows["user"] < first).sum()) : last]
 
 
-class Partitioner:
-    """Takes rows in any order, and gives them back by person in order of id, each person's in order of arrival."""
+def _make_run(batches: list[pl.DataFrame]) -> _Run:
+    rows = pl.concat(batches, how="diagonal", rechunk=True)
+    batches.clear()
+    rows, stride = by_person(rows), max(PARTITION_ROWS // _MARKS_A_PARTITION, 1)
+    # A copy, since a selection would keep the text of all rows in memory.
+    return _Run(on_disk(rows), pl.Series(rows["user"].gather_every(stride).to_list()), stride)
 
-    def __init__(self) -> None:
+
+def _merge(runs: list[_Run], first: str, before: str | None) -> pl.DataFrame:
+    return pl.concat([run.people(first, before) for run in runs], how="diagonal", rechunk=True)
+
+
+class Partitioner:
+    """Takes rows in any order, and gives them back by person in order of id, each person's in order of arrival.
+
+    One thread works on the scratch files, at most one part ahead of the caller.
+    """
+
+    def __init__(self, worker: ThreadPoolExecutor) -> None:
+        self._worker = worker
         self._held: list[pl.DataFrame] = []
         self._held_rows = 0
-        self._runs: list[_Run] = []
+        self._runs: list[Future[_Run]] = []
 
     @property
     def spilled(self) -> bool:
@@ -78,29 +95,31 @@ class Partitioner:
         self._held.append(rows)
         self._held_rows += rows.height
         if self._held_rows > (PARTITION_ROWS if self._runs else MEMORY_ROWS):
-            _allow_open_files()
             self._spill()
 
-    def _take(self) -> pl.DataFrame:
-        rows = pl.concat(self._held, how="diagonal", rechunk=True)
-        self._held, self._held_rows = [], 0
-        return rows
-
     def _spill(self) -> None:
-        rows, stride = by_person(self._take()), max(PARTITION_ROWS // _MARKS_A_PARTITION, 1)
-        # A copy, since a selection would keep the text of all rows in memory.
-        marks = pl.Series(rows["user"].gather_every(stride).to_list())
-        self._runs.append(_Run(on_disk(rows), marks, stride))
+        if self._runs:
+            self._runs[-1].result()
+        else:
+            _allow_open_files()
+        self._runs.append(self._worker.submit(_make_run, self._held))
+        self._held, self._held_rows = [], 0
 
     def parts(self) -> Iterator[pl.DataFrame]:
         """The parts, one at a time."""
         if not self._runs:
-            yield self._take()
+            self._held = [pl.concat(self._held, how="diagonal", rechunk=True)]
+            yield self._held.pop()
             return
         if self._held_rows:
             self._spill()
-        marks = pl.concat(run.marks for run in self._runs).sort()
-        firsts = marks.gather_every(PARTITION_ROWS // self._runs[0].stride).unique(maintain_order=True)
+        runs = [run.result() for run in self._runs]
+        marks = pl.concat(run.marks for run in runs).sort()
+        firsts = marks.gather_every(PARTITION_ROWS // runs[0].stride).unique(maintain_order=True).to_list()
+        ahead = None
         for first, before in pairwise([*firsts, None]):
-            assert first is not None
-            yield pl.concat([run.people(first, before) for run in self._runs], how="diagonal", rechunk=True)
+            ready, ahead = ahead, self._worker.submit(_merge, runs, first, before)
+            if ready:
+                yield ready.result()
+        if ahead:
+            yield ahead.result()

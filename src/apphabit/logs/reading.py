@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -46,27 +47,31 @@ def read(
     if isinstance(source, Log):
         return source
     settings = reading_settings(format=format, timezone=timezone, user=user, clean=clean, **options)
-    noise = _noise(settings)
     inputs = find_inputs(source)
     intake = Intake(settings, [item for item in inputs if isinstance(item, File)])
     if settings.places is not None:
         intake.places.append(read_places(settings.places, encoding=settings.encoding))
-    tally, people = Tally(), Partitioner()
+    tally = Tally()
+    with ThreadPoolExecutor(1) as worker:
+        partitions = list(_partitions(inputs, intake, tally, Partitioner(worker)))
+    places = pl.concat(intake.places).unique("place", keep="first", maintain_order=True)
+    log = _apply_to_log(Log(partitions, _apps(intake), places, tally), intake)
+    _warn(log.tally)
+    return log
+
+
+def _partitions(inputs: Sequence[Any], intake: Intake, tally: Tally, people: Partitioner) -> Iterator[pl.LazyFrame]:
+    noise = _noise(intake.options)
     with progress("Reading", None) as advance:
         for rows in _rows(inputs, intake, tally):
             people.add(rows)
             advance(rows.height)
     _require_launches(tally)
-    partitions = []
     with progress("Cleaning", tally.kept) as advance:
         for rows in people.parts():
-            launches = _finish(rows, intake, tally, noise)
-            partitions += [on_disk(launches) if people.spilled else launches.lazy()] if launches.height else []
             advance(rows.height)
-    places = pl.concat(intake.places).unique("place", keep="first", maintain_order=True)
-    log = _apply_to_log(Log(partitions, _apps(intake), places, tally), intake)
-    _warn(log.tally)
-    return log
+            if (rows := _finish(rows, intake, tally, noise)).height:
+                yield on_disk(rows) if people.spilled else rows.lazy()
 
 
 def reading_settings(**options: Any) -> Reading:

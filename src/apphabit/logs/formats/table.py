@@ -97,8 +97,9 @@ def _say_if_people_may_be_mixed(table: Table, intake: Intake) -> None:
 
 def _check_quotes(batch: pl.DataFrame, source: Source) -> None:
     """Two stray quotes make one cell of all the rows between them."""
-    if source.head and batch[LINE][-1] - batch[LINE][0] >= batch.height:
-        swallowed = batch.filter(pl.any_horizontal(pl.col(pl.String).str.contains(r"\n.*\d:\d\d")))
+    if source.head:
+        spans_lines = batch[LINE].diff().shift(-1).ne_missing(1)
+        swallowed = batch.filter(spans_lines).filter(pl.any_horizontal(pl.col(pl.String).str.contains(r"\n.*\d:\d\d")))
         if swallowed.height:
             raise ApphabitError(
                 f"{source} line {swallowed[LINE][0]} opens a quote that it does not close. Mend that line."

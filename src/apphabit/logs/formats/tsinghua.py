@@ -10,6 +10,7 @@ from apphabit.logs.events import Kind
 from apphabit.logs.files import WrongKind
 from apphabit.logs.grids import Source
 from apphabit.logs.grids.base import Header
+from apphabit.logs.grids.delimited import Delimited
 from apphabit.logs.intake import Intake
 from apphabit.logs.table import APPS
 from apphabit.logs.tables import label_places
@@ -32,8 +33,8 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     """The trace's rows are network requests. The tables give categories and labels of places."""
-    if not source.head:
-        raise WrongKind(f"{source} is not a text file, as those of the Tsinghua trace are. Leave out --format.")
+    if not isinstance(source.grid, Delimited):
+        raise WrongKind(f"{source} is not plain text, as the Tsinghua trace is. Leave out --format.")
     if _stem(source) == _APP_TABLE:
         intake.apps.append(_categories(source, intake))
     elif _stem(source) == _POI_TABLE:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain, islice
 from typing import IO
 
@@ -62,23 +63,27 @@ class Delimited:
 
     def _records(self, lines: Iterable[str], header: Header, first: int) -> Iterator[tuple[int, list[str]]]:
         """Rows with their first line, where cells span lines or hold stray quotes."""
-        # An open quote swallows this last line, which is how it shows.
-        reader = csv.reader(chain(lines, ["\n"]), delimiter=header.part, skipinitialspace=True)
-        line, held = first, None
+        taken: list[str] = []
+
+        def take() -> Iterator[str]:
+            for text in lines:
+                taken.append(text)
+                yield text
+
+        line, split = first, partial(csv.reader, delimiter=header.part, skipinitialspace=True)
         try:
-            for cells in reader:
-                if held:
-                    yield held
-                held, line = (line, cells), first + reader.line_num
-            if held is None or not held[1]:
-                return
-            line = held[0]
+            for cells in split(take()):
+                # A stray quote is harmless within its line. One that takes in other lines must be well formed.
+                if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
+                    next(split(taken, strict=True))
+                yield line, cells
+                line += len(taken)
+                taken.clear()
         except csv.Error:
-            pass
-        raise ApphabitError(
-            f"{self._file} line {line} opens a quote that never closes, or has a cell of over "
-            f"{csv.field_size_limit():,} characters. Mend that line."
-        )
+            raise ApphabitError(
+                f"{self._file} line {line} opens a quote that it does not close, or has a cell of over "
+                f"{csv.field_size_limit():,} characters. Mend that line."
+            ) from None
 
 
 def _split_lines(chunk: str, header: Header, columns: Mapping[str, int]) -> pl.DataFrame | None:

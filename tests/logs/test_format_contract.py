@@ -1,0 +1,108 @@
+"""What holds for every format."""
+
+import shutil
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from apphabit.errors import ApphabitError
+from apphabit.logs import partitions
+from apphabit.logs.grids import delimited
+from apphabit.logs.reading import read
+from apphabit.logs.settings import FORMAT_NAMES
+from apphabit.logs.table import LAUNCHES
+from tests.logs.exports import EXPORTS, OFFSET, ZONE, Use
+
+OPTIONS = {"timezone": ZONE, "user": "ana"}
+APPS = ["org.example.mail", "007", "NA", "null", "-9223372036854775807", "微信", "=1+1"]
+START = datetime(2025, 3, 14, 23, 50)
+USES = [Use(START + timedelta(minutes=7 * at), app, 10 + at) for at, app in enumerate(APPS * 2)]
+
+pytestmark = pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.write.__name__)
+
+
+@st.composite
+def random_uses(draw):
+    steps = st.tuples(st.integers(125, 100_000), st.sampled_from(APPS[:-1]), st.integers(1, 60))
+    time, uses = START, []
+    for gap, app, seconds in draw(st.lists(steps, min_size=1, max_size=8)):
+        uses.append(Use(time, app, seconds))
+        time += timedelta(seconds=gap)
+    return uses
+
+
+def check(log, uses, export):
+    assert log.launches.schema == LAUNCHES
+    expected = [("ana", use.time, use.app, OFFSET, use.seconds if export.durations else None) for use in uses]
+    assert log.launches.select("user", "time", "app", "utc_offset", "duration").rows() == expected
+    assert log.tally.kept == len(uses)
+    assert log.tally.unreadable == 0
+
+
+@settings(max_examples=10)
+@given(uses=random_uses())
+def test_a_random_log_reads_back(export, tmp_path_factory, uses):
+    check(read(export.write(uses, tmp_path_factory.mktemp("log")), **OPTIONS), uses, export)
+
+
+def test_the_format_is_known_by_content_or_by_option(export, tmp_path):
+    source = export.write(USES[:6], tmp_path)
+    if source.is_file():
+        source = source.rename(tmp_path / "data")
+    assert {file["format"] for file in read(source, **OPTIONS).tally.files} == {export.format}
+    check(read(source, format=export.format, **OPTIONS), USES[:6], export)
+    assert set(FORMAT_NAMES) == {export.format for export in EXPORTS}
+
+
+def test_the_wrong_format_is_refused(export, tmp_path):
+    source = export.write(USES[:6], tmp_path)
+    for name in set(FORMAT_NAMES) - {export.format, "table"}:
+        with pytest.raises(ApphabitError):
+            read(source, format=name, **OPTIONS)
+
+
+def test_overlapping_exports_add_nothing(export, tmp_path):
+    uses = [use for use in USES if use.app != "=1+1"]
+    for name, part in (("a", uses[:8]), ("b", uses[3:])):
+        (tmp_path / name).mkdir()
+        export.write(part, tmp_path / name)
+    shutil.copytree(tmp_path / "a", tmp_path / "c")
+    check(read(tmp_path, **OPTIONS), uses, export)
+
+
+def test_noise_and_wrong_clocks_are_dropped(export, tmp_path):
+    wrong = [Use(datetime(2000, 1, 15, 8), "old", 5), Use(datetime(2060, 1, 15, 8), "late", 5)]
+    noise = Use(START - timedelta(hours=1), "com.android.systemui", 5)
+    log = read(export.write([wrong[0], noise, *USES[:6], wrong[1]], tmp_path), **OPTIONS)
+    check(log, USES[:6], export)
+    assert log.tally.dropped["noise"] == 1
+    assert log.tally.dropped["wrong clock"] >= 2
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_what_convert_writes_is_the_same_log(export, tmp_path, run, suffix):
+    (tmp_path / "in").mkdir()
+    source, output = export.write(USES, tmp_path / "in"), tmp_path / f"out.{suffix}"
+    run("convert", source, "--timezone", ZONE, "--user", "ana", "-o", output)
+    before, after = read(source, **OPTIONS), read(output)
+    assert_frame_equal(after.launches, before.launches)
+    assert_frame_equal(after.apps, before.apps)
+
+
+def test_batches_and_partitions_change_nothing(export, tmp_path, monkeypatch):
+    source = export.write(USES, tmp_path)
+    whole = read(source, **OPTIONS)
+    monkeypatch.setattr(delimited, "_CHUNK", 150)
+    monkeypatch.setattr(partitions, "MEMORY_ROWS", 3)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 3)
+    pieces = read(source, **OPTIONS)
+    assert_frame_equal(pieces.launches, whole.launches)
+    assert pieces.tally == whole.tally
+
+
+def test_the_computers_zone_plays_no_part(export, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "America/Los_Angeles")
+    check(read(export.write(USES[:6], tmp_path), **OPTIONS), USES[:6], export)
