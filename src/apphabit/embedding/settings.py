@@ -35,7 +35,7 @@ class EmbeddingSettings:
     samples: int | None = None
     """Positive edge updates in all. By default it follows the size of the graphs."""
     negatives: int = 5
-    neighbour_noise: float = 0.05
+    neighbour_noise: float = 0.1
     """The weight of a noise node that is a neighbour of the given node: 0 in the paper, 1 in word2vec and LINE."""
     threads: int | None = None
     """The most threads to use. By default, all cores."""

@@ -62,6 +62,15 @@ class Space:
         half = role == "common" or (role == "emitted") == (kind == "app")
         return self.halves[int(half), self._span(kind)]
 
+    def directions(self, kind: Kind) -> Vectors:
+        """The unit vectors that `similar` compares.
+
+        What all places, times or categories share points to the popular apps, which would then be nearest to every
+        one of them. So each is measured from the mean of its kind.
+        """
+        vectors = unit(self.vectors(kind))
+        return vectors if kind == "app" or len(vectors) < 2 else unit(vectors - vectors.mean(axis=0))
+
     def rows(self, kind: Kind, names: Iterable[str | None]) -> NDArray[np.int64]:
         """Each name's row of `vectors(kind)`, or -1."""
         asked = (names if isinstance(names, pl.Series) else pl.Series(list(names), dtype=pl.String)).to_frame("name")
@@ -70,17 +79,17 @@ class Space:
         return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     def similar(self, kind: Kind, name: str, k: int = NEAREST) -> pl.DataFrame:
-        """The `k` nearest nodes of each kind by cosine, as `kind, rank, name, label, similarity`.
+        """The `k` nearest nodes of each kind by the cosine of their `directions`, as `kind, rank, name, label, similarity`.
 
         An app or a place may be named by its label, and a time as HH:MM.
         """
         if k < 1:
             raise ApphabitError(f"k must be at least 1, not {k}.")
         (row,) = self.rows(kind, [self.find(kind, name)])
-        asked = unit(self.vectors(kind)[row])
+        asked = self.directions(kind)[row]
         nearest = []
         for other in KINDS:
-            cosines = np.clip(unit(self.vectors(other)) @ asked, -1, 1)
+            cosines = np.clip(self.directions(other) @ asked, -1, 1)
             order = np.argsort(-cosines, kind="stable")
             order = (order[order != row] if other == kind else order)[:k]
             nearest.append(
@@ -92,6 +101,8 @@ class Space:
 
     def find(self, kind: Kind, name: str) -> str:
         """The node that a person means: by its own name, or else by its label or in another letter case."""
+        if kind not in KINDS:
+            raise ApphabitError(f"There is no kind of node {kind!r}. Choose one of: {', '.join(KINDS)}.")
         names = self.names[kind]
         if names.is_empty():
             cause = "Fit it with --apps." if kind == "category" else f"Fit it on a log that has a {kind} column."

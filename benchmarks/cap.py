@@ -1,0 +1,103 @@
+"""The CAP paper's methods on the real log, the choice of their settings, and `fit --method cap` at scale.
+
+python benchmarks/cap.py accuracy DATA     the test part, beside the rules
+python benchmarks/cap.py validate DATA     each open setting, on the last fifth of the training part
+python benchmarks/cap.py scale FOLDER      simulated logs, which are kept in FOLDER for the next run
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import apphabit
+from apphabit.api.categories import app_types
+from apphabit.cli.output import print_table
+from apphabit.evaluation.replay import run_tests
+from apphabit.evaluation.splits import by_time
+from apphabit.prediction import fitting
+from apphabit.prediction.settings import FitSettings
+
+SAMPLES = [3 * 10**6, 40 * 10**6]
+NOISE = [0, 0.03, 0.3, 1]
+# Each setting is varied alone, around the defaults.
+GRIDS = {
+    "cap": {"neighbour_noise": NOISE, "samples": SAMPLES, "tau_hours": [0.1, 1, 6, 24, 168], "sharpness": [5, 10, 20]},
+    "ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "window_minutes": [1, 360], "sharpness": [5, 10, 20]},
+    "m-ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "sharpness": [5, 10, 20]},
+    "prme": {"rate": [0.005, 0.15], "samples": SAMPLES, "penalty": [0, 0.001, 0.03]},
+    "sta": {},
+}
+SHAPES = {
+    "paper": {"rows": 6_000_000, "users": 1788, "days": 7, "apps": 1500, "places": 10_000},
+    "tenfold": {"rows": 60_000_000, "users": 17_880, "days": 7, "apps": 1500, "places": 10_000},
+    "wide": {"rows": 20_000_000, "users": 300_000, "days": 7, "apps": 100_000, "places": 1_000_000},
+}
+
+
+def measure(log, types, name, options, seeds):
+    """Fit before the log's cutoff and test after it. Figures are means over the seeds."""
+    split, runs = by_time(log), []
+    for seed in range(seeds):
+        start = time.process_time()
+        model = fitting.learn(log.where(split.train), name, lambda: types, FitSettings(seed=seed, threads=1), options)
+        seconds = time.process_time() - start
+        launch, switch = run_tests({name: model}, log, split, 1).scores.to_dicts()
+        figures = {metric: launch[metric] for metric in ("acc@1", "acc@5", "mrr", "calibration_error")}
+        runs.append(figures | {f"switch {metric}": switch[metric] for metric in ("acc@1", "acc@5", "mrr")})
+        runs[-1]["fit, CPU s"] = seconds
+    means = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
+    return {"method": name, "settings": " ".join(f"{key}={value}" for key, value in options.items()), **means}
+
+
+def accuracy(arguments):
+    log = apphabit.read(arguments.folder / "ubiqlog_launches.csv.gz", clean=False)
+    training = log.where(by_time(log).train)
+    types, names = app_types(training), arguments.only or list(GRIDS)
+    if arguments.job == "validate":
+        for name in names:
+            variants = [{}, *({key: value} for key, values in GRIDS[name].items() for value in values)]
+            print_table(measure(training, types, name, options, arguments.seeds) for options in variants)
+    else:
+        print_table(
+            measure(log, types, name, {}, arguments.seeds) for name in arguments.only or [*names, "mru", "markov"]
+        )
+
+
+def run(*arguments):
+    """The command's seconds, CPU seconds and peak memory."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "apphabit.cli", *map(str, arguments)])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments[0]} failed")
+    return {"s": time.perf_counter() - start, "CPU s": usage.ru_utime + usage.ru_stime, "GB": usage.ru_maxrss / 2**20}
+
+
+def scale(arguments):
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for name in arguments.only or SHAPES:
+        log, apps, model = (arguments.folder / f"{name}{end}" for end in (".parquet", "-apps.csv", ".apphabit"))
+        if not log.exists():
+            run("simulate", "-o", log, "--apps-output", apps, *(f"--{key}={n}" for key, n in SHAPES[name].items()))
+        rows.append({"log": name, **SHAPES[name], **run("fit", log, "--apps", apps, "--method", "cap", "-o", model)})
+    print_table(rows, "fit --method cap, on simulated logs")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=["accuracy", "validate", "scale"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", help="these methods, or for scale these logs: " + ", ".join(SHAPES))
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    (scale if arguments.job == "scale" else accuracy)(arguments)
+
+
+if __name__ == "__main__":
+    main()
