@@ -29,38 +29,21 @@ def count_edges(log: Log, settings: EmbeddingSettings) -> EdgeCounts:
     # Four-byte codes in place of text make the tallies several times smaller and quicker to merge.
     apps, places = (pl.Categorical(pl.Categories.random()) for _ in range(2))
     app = pl.col("app").cast(apps)
-    nodes = {"time": time_slot(settings.slot_minutes)}
-    columns = ["app", "time"]
-    if "place" in settings.graphs:
-        nodes["place"] = pl.col("place").cast(places)
-        columns += ["place"]
-    if "app" in settings.graphs:
-        soon = INSTANT.shift(-1) - INSTANT <= pl.duration(seconds=round(settings.window_minutes * 60))
-        nodes["app"] = pl.when(soon & (pl.col("user").shift(-1) == pl.col("user"))).then(app.shift(-1))
-        columns += ["user", "utc_offset"]
-    tallies = {kind: _Tally() for kind in EdgeCounts._fields}
-    for part in log.parts(*columns):
-        coded = part.with_columns(app)
-        for kind, node in nodes.items():
-            pairs = coded.select("app", node=node).drop_nulls()
-            tallies[kind].add(pairs.group_by("app", "node").agg(count=pl.len().cast(pl.Int64)))
-    return EdgeCounts(**{kind: tally.total() for kind, tally in tallies.items()})
 
-
-class _Tally:
-    """Sums count tables. It merges only when their rows have doubled, which keeps the work linear."""
-
-    def __init__(self) -> None:
-        self._tables: list[pl.DataFrame] = []
-
-    def add(self, counts: pl.DataFrame) -> None:
-        self._tables.append(counts)
-        if sum(table.height for table in self._tables) > 2 * self._tables[0].height:
-            self._tables = [self.total()]
-
-    def total(self) -> pl.DataFrame:
-        if not self._tables:
+    def count(kind: str, node: pl.Expr, *columns: str) -> pl.DataFrame:
+        if kind != "time" and kind not in settings.graphs:
             return pl.DataFrame(schema={"app": pl.String, "node": pl.String, "count": pl.Int64})
-        if len(self._tables) == 1:
-            return self._tables[0]
-        return pl.concat(self._tables).group_by("app", "node").agg(pl.col("count").sum())
+
+        def pairs(part: pl.DataFrame) -> pl.DataFrame:
+            edges = part.with_columns(app).select("app", node=node).drop_nulls()
+            return edges.group_by("app", "node").agg(count=pl.len().cast(pl.Int64))
+
+        return log.total(pairs, ["app", "node"], "app", *columns)
+
+    soon = INSTANT.shift(-1) - INSTANT <= pl.duration(seconds=round(settings.window_minutes * 60))
+    following = pl.when(soon & (pl.col("user").shift(-1) == pl.col("user"))).then(app.shift(-1))
+    return EdgeCounts(
+        count("time", time_slot(settings.slot_minutes), "time"),
+        count("place", pl.col("place").cast(places), "place"),
+        count("app", following, "user", "time", "utc_offset"),
+    )

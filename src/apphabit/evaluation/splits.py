@@ -3,7 +3,6 @@
 import zlib
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from apphabit.errors import ApphabitError
@@ -22,13 +21,22 @@ class Split(NamedTuple):
     description: str
 
 
+def _launches_at(log: Log, moment: pl.Expr) -> pl.DataFrame:
+    def count(part: pl.DataFrame) -> pl.DataFrame:
+        return part.group_by(moment).agg(pl.len().cast(pl.Int64))
+
+    return log.total(count, ["instant"], "time", "utc_offset").sort("instant")
+
+
 def by_time(log: Log) -> Split:
     """Test from the time of the launch at index floor(0.8 n), in time order."""
-    instants = np.concatenate([part.select(INSTANT).to_series().to_numpy() for part in log.parts("time", "utc_offset")])
-    index = int(_TRAIN_SHARE * len(instants))
-    instants.partition(index)
-    cutoff = instants[index].item()
-    zoned = log.scan().select(pl.col("utc_offset").is_not_null().any()).collect().item()
+    # First the hour and then the instant within it, so that memory holds no more than one hour's times.
+    index, within = int(_TRAIN_SHARE * len(log)), log
+    for moment in (INSTANT.dt.truncate("1h"), INSTANT):
+        counts = _launches_at(within, moment).with_columns(before=pl.col("len").cum_sum() - pl.col("len"))
+        cutoff, before = counts.filter(pl.col("before") <= index).select("instant", "before").row(-1)
+        index, within = index - before, within.where(moment == cutoff)
+    zoned = any(log.map(lambda part: part["utc_offset"].count(), "utc_offset"))
     return Split(INSTANT.lt(cutoff), INSTANT.ge(cutoff), f"launches from {cutoff}{' UTC' if zoned else ''} on")
 
 
@@ -45,7 +53,7 @@ def by_users(log: Log, fold: int) -> Split:
     """Test on every launch of one fifth of the people. The five folds cover everyone once."""
     if not 0 <= fold < FOLDS:
         raise ApphabitError(f"The fold must be from 0 to {FOLDS - 1}, not {fold}.")
-    people = [user for part in log.parts("user") for user in part["user"].unique()]
+    people = pl.concat(log.map(lambda part: part["user"].unique(), "user")).to_list()
     if len(people) <= max(fold, 1):
         raise ApphabitError(f"This split needs at least {max(fold, 1) + 1} people. Use the split 'time'.")
     unseen = sorted(people, key=lambda user: (zlib.crc32(user.encode()), user))[fold::FOLDS]

@@ -40,8 +40,8 @@ def filter_apps(
 
 
 def _totals(log: Log, *keys: pl.Expr) -> pl.DataFrame:
-    parts = pl.concat(part.group_by(keys).len().collect() for part in log.partitions)
-    return parts.group_by(parts.columns[:-1]).agg(pl.col("len").cast(pl.Int64).sum())
+    names = [key.meta.output_name() for key in keys]
+    return log.total(lambda part: part.group_by(keys).agg(pl.len().cast(pl.Int64)), names, "app", "time", "place")
 
 
 def _drop(counts: pl.DataFrame, condition: pl.Expr, reason: str, tally: Tally) -> pl.DataFrame:

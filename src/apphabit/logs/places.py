@@ -86,8 +86,14 @@ class CellLabels:
 
     def visit(self, rows: pl.DataFrame) -> None:
         """Note the cells of some rows. All visits come before the first `apply`."""
-        visits = pl.concat([self._visits, rows.select(CELL, INSTANT).drop_nulls()])
-        self._visits = visits.group_by(CELL, maintain_order=True).min()
+        self._add(rows.select(CELL, INSTANT).drop_nulls())
+
+    def join(self, later: "CellLabels") -> None:
+        """Note the visits of rows that were read elsewhere."""
+        self._add(later._visits)
+
+    def _add(self, visits: pl.DataFrame) -> None:
+        self._visits = pl.concat([self._visits, visits]).group_by(CELL, maintain_order=True).min()
 
     def apply(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows with labels in place of cells."""

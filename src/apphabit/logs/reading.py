@@ -55,22 +55,22 @@ def read(
     with ThreadPoolExecutor(1) as worker:
         partitions = list(_partitions(inputs, intake, tally, Partitioner(worker)))
     places = pl.concat(intake.places).unique("place", keep="first", maintain_order=True)
-    log = _apply_to_log(Log(partitions, _apps(intake), places, tally), intake)
-    _warn(log.tally)
+    log = apply_to_whole(Log(partitions, apps_of(intake), places, tally), intake)
+    warn_of(log.tally)
     return log
 
 
 def _partitions(inputs: Sequence[Any], intake: Intake, tally: Tally, people: Partitioner) -> Iterator[pl.LazyFrame]:
-    noise = _noise(intake.options)
+    noise = noise_of(intake.options)
     with progress("Reading", None) as advance:
         for rows in _rows(inputs, intake, tally):
             people.add(rows)
             advance(rows.height)
-    _require_launches(tally)
+    require_launches(tally)
     with progress("Cleaning", tally.kept) as advance:
         for rows in people.parts():
             advance(rows.height)
-            if (rows := _finish(rows, intake, tally, noise)).height:
+            if (rows := finish_people(rows, intake, tally, noise)).height:
                 yield on_disk(rows) if people.spilled else rows.lazy()
 
 
@@ -89,7 +89,8 @@ def reading_settings(**options: Any) -> Reading:
     return settings if settings.user is None else replace(settings, user=str(settings.user))
 
 
-def _noise(settings: Reading) -> Callable[[str], bool]:
+def noise_of(settings: Reading) -> Callable[[str], bool]:
+    """The test for apps that are no launches."""
     if isinstance(settings.noise, str | os.PathLike):
         with File(Path(settings.noise)).text(settings.encoding) as text:
             return Noise(text.readlines())
@@ -140,7 +141,7 @@ def recognise(source: Source, options: Reading) -> str:
     return "table" if options.columns else next(name for name in FORMAT_NAMES if format_named(name).recognises(source))
 
 
-def _finish(rows: pl.DataFrame, intake: Intake, tally: Tally, noise: Callable[[str], bool]) -> pl.DataFrame:
+def finish_people(rows: pl.DataFrame, intake: Intake, tally: Tally, noise: Callable[[str], bool]) -> pl.DataFrame:
     """The launches of some whole people."""
     options = intake.options
     rows = _share_offsets(rows)
@@ -160,7 +161,7 @@ def _share_offsets(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col("utc_offset").forward_fill().backward_fill().over("user", order_by="time"))
 
 
-def _apps(intake: Intake) -> pl.DataFrame:
+def apps_of(intake: Intake) -> pl.DataFrame:
     """One row for each category of an app, each with the app's first name."""
     facts = pl.concat(intake.apps).drop_nulls("app")
     if facts.is_empty():
@@ -170,23 +171,25 @@ def _apps(intake: Intake) -> pl.DataFrame:
     return facts.filter(has_category | (pl.col("name").is_not_null() & ~has_category.any().over("app")))
 
 
-def _apply_to_log(log: Log, intake: Intake) -> Log:
+def apply_to_whole(log: Log, intake: Intake) -> Log:
+    """The steps that look at all people at once."""
     options = intake.options
-    _require_launches(log.tally)
+    require_launches(log.tally)
     if options.protocol:
         log = protocols.apply_to_log(options.protocol, log)
     if options.min_app_launches is not None or options.max_app_spread is not None:
         log = filter_apps(log, min_launches=options.min_app_launches, max_spread=options.max_app_spread)
-    _require_launches(log.tally)
+    require_launches(log.tally)
     if options.user and intake.hosts and log.scan().select(pl.col("user").n_unique()).collect().item() == 1:
         log = replace(log, partitions=[part.with_columns(user=pl.lit(options.user)) for part in log.partitions])
     if log.apps.height:
-        launched = log.scan().select("app").unique().collect()
+        launched = pl.concat(log.map(lambda part: part.unique(), "app"))
         log = replace(log, apps=log.apps.join(launched, on="app", how="semi", maintain_order="left"))
     return log
 
 
-def _require_launches(tally: Tally) -> None:
+def require_launches(tally: Tally) -> None:
+    """Stop if nothing is left, and say why."""
     if tally.kept:
         return
     names = ", ".join(file["file"] for file in tally.files[:_SKIPPED_SHOWN])
@@ -200,7 +203,8 @@ def _require_launches(tally: Tally) -> None:
     )
 
 
-def _warn(tally: Tally) -> None:
+def warn_of(tally: Tally) -> None:
+    """Say what was left out that the user may not expect."""
     for message in tally.skipped[:_SKIPPED_SHOWN]:
         warn(f"Passed over a file: {message}")
     if len(tally.skipped) > _SKIPPED_SHOWN:

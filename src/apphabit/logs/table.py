@@ -1,8 +1,9 @@
 """The launch table, and the log that holds it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 import polars as pl
 
@@ -28,13 +29,26 @@ PLACES = pl.Schema({"place": pl.String(), "label": pl.String()})
 # The moment of a launch, by which launches are ordered and gaps are measured.
 INSTANT = (pl.col("time") - pl.duration(seconds=pl.col("utc_offset").fill_null(0))).alias("instant")
 
+Result = TypeVar("Result")
+
+
+def summed(tables: Iterable[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
+    """Add up tables of counts by key. They are merged only when their rows have doubled, which keeps it linear."""
+    held: list[pl.DataFrame] = []
+    for table in tables:
+        held.append(table)
+        if sum(each.height for each in held) > 2 * held[0].height:
+            held = [pl.concat(held).group_by(keys).sum()]
+    return held[0] if len(held) == 1 else pl.concat(held).group_by(keys).sum()
+
 
 @dataclass(frozen=True)
 class Log:
     """Launches, with what their files said about apps and places.
 
     The launches lie in `partitions`. Each holds whole people, one after another, each in order of `INSTANT`.
-    `tally` says what became of the rows that were read.
+    `tally` says what became of the rows that were read. Code that reads a log only through `map`, `total`,
+    `where` and `len` also runs on Spark.
     """
 
     partitions: Sequence[pl.LazyFrame]
@@ -46,6 +60,14 @@ class Log:
         """The partitions, one in memory at a time, with the named columns or else all."""
         for partition in self.partitions:
             yield partition.select(columns or LAUNCHES.names()).collect()
+
+    def map(self, work: Callable[[pl.DataFrame], Result], *columns: str) -> Iterator[Result]:
+        """What `work` makes of each partition. It should be small, and `work` should change nothing else."""
+        return map(work, self.parts(*columns))
+
+    def total(self, count: Callable[[pl.DataFrame], pl.DataFrame], keys: Sequence[str], *columns: str) -> pl.DataFrame:
+        """Each partition's table of `keys` and Int64 counts, added up. The rows are in any order."""
+        return summed(self.map(count, *columns), keys)
 
     def scan(self) -> pl.LazyFrame:
         """All launches as a query, for totals that do not need the log in memory."""

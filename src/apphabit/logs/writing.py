@@ -37,6 +37,11 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: AnyPath) -> None:
 
 def write_log(log: Log, path: AnyPath) -> None:
     """Write the launches, and what is known of their apps and places, so that they read back as the same log."""
+    write_table(log.scan().with_columns(fact_columns(log)), path)
+
+
+def fact_columns(log: Log) -> list[pl.Expr]:
+    """The columns that carry what a log knows of its apps and places."""
     categories = log.apps.drop_nulls("category").group_by("app").agg("category")
     several = (categories["category"].list.len() > 1).any()
     facts = {
@@ -44,12 +49,11 @@ def write_log(log: Log, path: AnyPath) -> None:
         "category_list" if several else "category": categories.with_columns(pl.col("category").list.join("|")),
         "place_label": log.places.drop_nulls().unique("place", keep="first"),
     }
-    columns = [
+    return [
         pl.col(known.columns[0]).replace_strict(*known, default=None).alias(name)
         for name, known in facts.items()
         if known.height
     ]
-    write_table(log.scan().with_columns(columns), path)
 
 
 def _time_format(schema: pl.Schema) -> str | None:

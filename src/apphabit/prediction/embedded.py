@@ -62,11 +62,13 @@ def place_row(lookup: Lookup, key: int) -> int:
 
 def holders_of(log: Log, types: pl.DataFrame) -> Holders:
     """Who was at each place, and who used an app of each category."""
-    places, categories = [], []
-    for launches in log.parts("user", "app", "place"):
-        places.append(launches.select("user", name="place").drop_nulls().unique())
+
+    def pairs(launches: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        places = launches.select("user", name="place").drop_nulls().unique()
         typed = launches.select("user", "app").unique().join(types.select("app", name="category"), on="app")
-        categories.append(typed.select("user", "name").drop_nulls().unique())
+        return places, typed.select("user", "name").drop_nulls().unique()
+
+    places, categories = zip(*log.map(pairs, "user", "app", "place"), strict=True)
     return {"place": pl.concat(places), "category": pl.concat(categories)}
 
 

@@ -59,7 +59,7 @@ def learn(
     if unknown := sorted(set(options or ()) - set(method.options)):
         known = ", ".join([*(each.name for each in fields(FitSettings)), *method.options])
         raise ApphabitError(f"The method {name} has no setting {unknown[0]!r}. Its settings are: {known}.")
-    counts = pl.concat([count_apps(part) for part in log.parts("user", "app")])
+    counts = log.total(count_apps, ["app"], "user", "app")
     vocabulary = vocabulary_of(counts, log.apps, settings.min_users)
     return Model(name, method.fit(Training(log, vocabulary, types, settings, options or {})), vocabulary, {})
 
