@@ -3,22 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-from apphabit.classification.evidence import USAGE
 from apphabit.errors import ApphabitError
 from apphabit.knowledge.catalogue import entries
 from apphabit.knowledge.encoder import Encoder
 from apphabit.knowledge.taxonomy import BUILT_IN, Taxonomy
 from apphabit.logs.table import Log
 from apphabit.progress import note
-
-if TYPE_CHECKING:
-    from apphabit.logs.contexts import Contexts
 
 # A folder that holds the encoder, or False to go without. None downloads it when it is first needed.
 EncoderChoice = str | os.PathLike[str] | bool | None
@@ -64,8 +59,13 @@ def path_or_app(word: str) -> Path | str:
     return path if missing else word
 
 
-def read_apps_from(source: Any, reading: Mapping[str, Any]) -> Apps:
-    """Apps from a log, a table, a path to either, or a list of ids and names. Text in a list is never a path."""
+def read_apps_from(source: Any, reading: Mapping[str, Any], *, beside_log: bool = False) -> Apps:
+    """Apps from a log, a table, a path to either, or a list of ids and names. Text in a list is never a path.
+
+    `beside_log` says that there is a separate log, whose format and columns are those that `reading` names.
+    """
+    if beside_log:
+        reading = {name: value for name, value in reading.items() if name not in ("format", "columns")}
     if isinstance(source, Apps):
         return source
     if isinstance(source, Log):
@@ -127,10 +127,19 @@ def _lists_apps(source: Any, encoding: str | None) -> bool:
 
 
 def _of_log(log: Log) -> Apps:
-    """A log's apps. The categories that it lists, such as a store's genres, are read as snippets."""
     used = log.scan().select(pl.col("app").unique().sort()).collect()
-    facts = used.join(log.apps, on="app", how="left", maintain_order="left_right").rename({"category": "snippet"})
-    return Apps(pl.concat([ROWS.to_frame(), facts], how="diagonal"), log)
+    return Apps(as_rows(used.join(log.apps, on="app", how="left", maintain_order="left_right")), log)
+
+
+def as_rows(facts: pl.DataFrame) -> pl.DataFrame:
+    """What a log says about apps. The categories that it lists, such as a store's genres, are read as snippets."""
+    return pl.concat([ROWS.to_frame(), facts.rename({"category": "snippet"})], how="diagonal")
+
+
+def with_facts(rows: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
+    """`rows`, then what `others` say about the same apps, other than their categories."""
+    more = (other.join(rows, on="app", how="semi", maintain_order="left").drop("category") for other in others)
+    return pl.concat([rows, *more], how="diagonal")
 
 
 def read_labels(source: Any, encoding: str | None) -> pl.DataFrame:
@@ -178,39 +187,3 @@ def open_encoder(choice: EncoderChoice, offline: bool) -> Encoder | None:
         note("The sentence encoder is not on this computer, so apps are classified by their words alone.")
         return None
     return Encoder()
-
-
-@dataclass(frozen=True, eq=False)
-class Usage:
-    """How apps are used, read from a context log only as far as it is needed."""
-
-    source: Any
-    reading: Mapping[str, Any]
-
-    def table(self, with_contexts: bool) -> pl.DataFrame:
-        """A row of `USAGE` for each app that is used."""
-        if self.source is None:
-            return USAGE.to_frame()
-        found = self._in_context if with_contexts else self._uses
-        return pl.concat([USAGE.to_frame(), found], how="diagonal_relaxed").cast(USAGE)
-
-    @cached_property
-    def _contexts(self) -> "Contexts":
-        from apphabit.logs.contexts import read_contexts
-
-        return read_contexts(self.source, **self.reading)
-
-    @cached_property
-    def _uses(self) -> pl.DataFrame:
-        if isinstance(self.source, Log):
-            return self.source.scan().group_by("app").len("uses").collect()
-        return self._contexts.uses()
-
-    @cached_property
-    def _in_context(self) -> pl.DataFrame:
-        from apphabit.classification.patterns import mine
-
-        pair = pl.struct(term=pl.col("feature") + "=" + pl.col("value"), count=pl.col("count").cast(pl.Float64))
-        pairs = self._contexts.pair_counts().group_by("app").agg(contexts=pair)
-        patterns = mine(self._contexts).group_by("app").agg(patterns=pl.col("context").sort())
-        return self._uses.join(pairs, on="app", how="left").join(patterns, on="app", how="left")

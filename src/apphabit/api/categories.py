@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from apphabit.api.app_sources import ROWS, read_apps_from, read_labels
+from apphabit.api.app_sources import ROWS, read_apps_from, read_labels, with_facts
 from apphabit.classification.classifier import Classifier
 from apphabit.classification.evidence import gather
 from apphabit.classification.results import answer
@@ -24,8 +24,7 @@ def app_types(log: Log, apps: Any = None) -> pl.DataFrame:
     for table in (rows, log.apps):
         if table["category"].count():
             return table.select("app", "category").drop_nulls().unique(maintain_order=True)
-    used = read_apps_from(log, {}).rows
-    evidence = gather(pl.concat([rows.join(used, on="app", how="semi", maintain_order="left"), used]))
+    evidence = gather(with_facts(read_apps_from(log, {}).rows, rows))
     return (
         answer(Classifier(), evidence, k=1).filter(pl.col("confidence") >= _LEAST_CONFIDENCE).select("app", "category")
     )

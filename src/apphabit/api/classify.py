@@ -10,12 +10,13 @@ import polars as pl
 from apphabit.api.app_sources import (
     ROWS,
     EncoderChoice,
-    Usage,
     open_encoder,
     read_apps_from,
     read_labels,
     read_taxonomy,
+    with_facts,
 )
+from apphabit.api.app_usage import Usage
 from apphabit.classification import results
 from apphabit.classification.classifier import LABELLED, Classifier
 from apphabit.classification.evidence import gather
@@ -50,17 +51,18 @@ def classify(
     `apps` is a list of ids or names, a table of apps, a log, or a path to either. `save` keeps the classifier
     in a file. The other arguments are those of `train_classifier`.
     """
-    found = read_apps_from(apps, reading)
+    found = read_apps_from(apps, reading, beside_log=log is not None)
     if labels is None and found.rows["category"].count():
         note("The apps' own category column is not used. To learn from it, give the table as --labels too.")
     usage = Usage(found.log if log is None else log, reading)
     classifier = _classifier(_opened(model, encoder, offline), labels, taxonomy, method, usage, found.rows)
-    table = results.answer(classifier, gather(found.rows, usage.table(classifier.uses_contexts)), k, review_below)
+    evidence = gather(with_facts(found.rows, usage.rows), usage.table(classifier.uses_contexts))
+    table = results.answer(classifier, evidence, k, review_below)
     if save is not None:
         classifier.save(save)
-    if found.log is None or not found.log.apps["category"].count():
+    if not usage.listed["category"].count():
         return table
-    listed = found.log.apps.group_by("app").agg(log_category=pl.col("category").str.join("|"))
+    listed = usage.listed.drop_nulls("category").group_by("app").agg(log_category=pl.col("category").str.join("|"))
     return table.join(listed, on="app", how="left", maintain_order="left")
 
 
@@ -108,9 +110,8 @@ def _classifier(
         return earlier
     method, encoding, labelled = method or earlier.method, usage.reading.get("encoding"), earlier.labelled
     if labels is not None:
-        rows = read_labels(labels, encoding)
-        more = described.join(rows, on="app", how="semi").with_columns(category=None)
-        labelled = merged(labelled, _labelled(pl.concat([rows, more]), usage.table(method in CONTEXT_METHODS)))
+        rows = with_facts(read_labels(labels, encoding), described, usage.rows)
+        labelled = merged(labelled, _labelled(rows, usage.table(method in CONTEXT_METHODS)))
     is_new = earlier.labelled.is_empty() and earlier.trusts_catalogue
     chosen = taxonomy_for(labelled["category"], read_taxonomy(taxonomy, encoding), None if is_new else earlier.taxonomy)
     return Classifier(chosen, labelled, method, earlier.encoder)
@@ -149,8 +150,10 @@ def evaluate_classifier(
     asked = asked or ([DEFAULT_METHOD] if no_labels else list(METHODS))
     if no_labels and asked != [DEFAULT_METHOD]:
         raise ApphabitError("Only the method full works with no labels. Leave out --method, or --no-labels.")
-    usage = Usage(log, reading).table(not no_labels and not set(asked).isdisjoint(CONTEXT_METHODS))
-    labelled = _labelled(read_labels(apps, reading.get("encoding")), usage)
+    usage = Usage(log, reading)
+    # A log's categories may be the very labels under test, so only its names count here.
+    rows = with_facts(read_labels(apps, reading.get("encoding")), usage.rows.drop("snippet"))
+    labelled = _labelled(rows, usage.table(not no_labels and not set(asked).isdisjoint(CONTEXT_METHODS)))
     chosen = taxonomy_for(labelled["category"], read_taxonomy(taxonomy, reading.get("encoding")))
     opened = open_encoder(encoder, offline) if DEFAULT_METHOD in asked else None
     everything = [Classifier(chosen, labelled, method, opened) for method in asked]

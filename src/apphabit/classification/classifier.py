@@ -117,8 +117,12 @@ class Classifier:
     def save(self, path: storage.AnyPath) -> None:
         """Write the taxonomy, the labelled apps and, for `full`, what was learnt from them."""
         learnt = self._full.to_arrays() if self.method == DEFAULT_METHOD else {}
-        manifest = {"method": self.method, "taxonomy": asdict(self.taxonomy), "features": _features()}
-        manifest["encoded"] = self.encoder is not None
+        manifest = {
+            "method": self.method,
+            "taxonomy": asdict(self.taxonomy),
+            "features": _features(),
+            "encoded": self.encoder is not None,
+        }
         storage.save(path, KIND, manifest, {"labelled": packed(self.labelled), **learnt})
 
     @classmethod

@@ -27,6 +27,7 @@ TEXTS = pl.Schema(
 EVIDENCE = pl.Schema({**TEXTS, **USAGE})
 MAX_SNIPPETS = 10  # the paper's M
 _MAX_CHARACTERS = 4_000  # as much as the app stores allow in a description
+_TAG = r"</?[a-zA-Z][^<>]{0,200}>"  # stores keep HTML in their descriptions
 
 
 def gather(rows: pl.DataFrame, usage: pl.DataFrame | None = None) -> pl.DataFrame:
@@ -34,7 +35,13 @@ def gather(rows: pl.DataFrame, usage: pl.DataFrame | None = None) -> pl.DataFram
 
     def text(column: str) -> pl.Expr:
         cells = pl.col(column).cast(pl.String) if column in rows.columns else pl.lit(None, pl.String)
-        return cells.str.slice(0, _MAX_CHARACTERS).replace("", None).alias(column)
+        return (
+            cells.str.slice(0, _MAX_CHARACTERS)
+            .str.replace_all(_TAG, " ")
+            .str.strip_chars()
+            .replace("", None)
+            .alias(column)
+        )
 
     apps = (
         rows.select("app", text("name"), text("description"), text("snippet"))

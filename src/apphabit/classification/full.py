@@ -55,9 +55,10 @@ class _Apps(NamedTuple):
     known: sparse.csr_array
     terms: sparse.csr_array
     contexts: sparse.csr_array
+    spelling: sparse.csr_array
 
     def rows(self, chosen: NDArray[np.bool_]) -> "_Apps":
-        return _Apps(self.table.filter(chosen), self.known[chosen], self.terms[chosen], self.contexts[chosen])
+        return _Apps(self.table.filter(chosen), *(matrix[chosen] for matrix in self[1:]))
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,12 @@ class Full:
         return self.stages[vectors is not None].probabilities(view) if self.stages else view.expected
 
     def _apps(self, table: pl.DataFrame, reading: Reading) -> _Apps:
-        terms = contexts = sparse.csr_array((table.height, 0))
+        terms = contexts = spelling = sparse.csr_array((table.height, 0))
         if self.vocabularies:
             terms = self.vocabularies[0].rows(reading, _weights(table)[: len(reading)])
             contexts = self.vocabularies[1].rows(_contexts(table), _CONTEXT_WEIGHTS)
-        return _Apps(table, builtin.rows(reading), terms, contexts)
+            spelling = self.vocabularies[0].bags[0].tfidf(reading.grams)
+        return _Apps(table, builtin.rows(reading), terms, contexts, spelling)
 
     def _view(self, apps: _Apps, vectors: Floats | None) -> View:
         default = builtin.probabilities(apps.table, apps.known, vectors)
@@ -116,24 +118,21 @@ class Full:
         dense = np.sqrt(weights.default_category[:, None] * np.c_[default, default * catalogued])
         if vectors is not None:
             dense = np.c_[dense, np.sqrt(weights.sentence[:, None]) * vectors]
-        near = np.sqrt(default) if vectors is None else vectors
-        return View(apps.terms, dense.astype(np.float32), apps.contexts, near.astype(np.float32), expected)
+        meaning = (np.sqrt(default) if vectors is None else vectors).astype(np.float32)
+        return View(apps.terms, dense.astype(np.float32), apps.contexts, apps.spelling, meaning, expected)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Everything that was learnt."""
-        arrays = {"shares": self.bridge.shares, "sentences": self.bridge.sentences}
+        arrays: dict[str, NDArray[Any]] = {"shares": self.bridge.shares, "sentences": self.bridge.sentences}
         for number, vocabulary in enumerate(self.vocabularies):
             arrays[f"vocabulary{number}"] = packed(vocabulary.to_table())
-        for number, learnt in enumerate(self.stages):
-            arrays |= {f"stage{number}.{name}": array for name, array in learnt._asdict().items()}
-        return arrays
+        return arrays | stage.to_arrays(self.stages) if self.stages else arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], taxonomy: Taxonomy, encoder: Encoder | None) -> "Full":
         """The reverse of `to_arrays`."""
         vocabularies = [Wording.from_table(unpacked(arrays[name])) for name in arrays if name.startswith("vocabulary")]
-        prefixes = [name.removesuffix("labels") for name in arrays if name.endswith(".labels")]
-        stages = [Stage(*(arrays[prefix + name] for name in Stage._fields)) for prefix in prefixes]
+        stages = stage.from_arrays(arrays) if vocabularies else []
         return cls(Bridge(taxonomy, arrays["shares"], arrays["sentences"]), encoder, vocabularies, stages)
 
 

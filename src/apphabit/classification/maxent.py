@@ -31,11 +31,12 @@ class Features(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """The Gaussian prior: the variance of own weights, and the mean and variance of shared ones."""
+    """The Gaussian prior: the variance of own weights, and the mean, variance and floor of shared ones."""
 
     variance: float
     shared_mean: Floats | float = 0.0
     shared_variance: Floats | float = 100.0
+    shared_floor: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class MaxEnt:
     @classmethod
     def fit(cls, features: Features, labels: Numbers, prior: Prior, start: "MaxEnt | None" = None) -> "MaxEnt":
         """The weights of greatest posterior probability, by L-BFGS."""
-        from scipy.optimize import minimize
+        from scipy.optimize import Bounds, minimize
 
         apps, categories, paired = features.paired.shape
         shape = (features.own.shape[1], categories)
@@ -75,7 +76,9 @@ class MaxEnt:
 
         first = mean if start is None else np.r_[start.own.ravel(), start.shared]
         options = {"maxiter": _MAX_STEPS, "ftol": 1e-6, "maxcor": 5}
-        steps = minimize(loss, (first - mean) / scale, jac=True, method="L-BFGS-B", options=options).x
+        floor = prior.shared_floor
+        bounds = None if floor is None else Bounds((np.r_[np.full(size, -np.inf), floor] - mean) / scale)
+        steps = minimize(loss, (first - mean) / scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         weights = mean + steps * scale
         return cls(weights[:size].reshape(shape), weights[size:])
 

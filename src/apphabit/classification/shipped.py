@@ -1,4 +1,4 @@
-"""What the package ships about its catalogue, worked out in advance by `apphabit.classification.shipping`."""
+"""What the package ships about its catalogue, worked out in advance by `scripts/build_shipped_classifier.py`."""
 
 from functools import cache
 from pathlib import Path

@@ -1,32 +1,39 @@
 """Learning from a user's labels: ridge regression and nearest neighbours, weighed by MaxEnt.
 
-Ridge regression learns where the labels depart from what the built-in knowledge expects, so with few labels
-that knowledge stands. MaxEnt is fitted to leave-one-out scores, so its probabilities are calibrated.
+With few labels, ridge regression learns only where they depart from what the built-in knowledge expects. With
+many, it learns the labels themselves. MaxEnt is fitted to leave-one-out scores, so its probabilities are calibrated.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from apphabit.classification import ridge
 from apphabit.classification.maxent import Features, Floats, MaxEnt, Numbers, Prior
+from apphabit.classification.neighbours import Neighbours
 
 _PENALTY = 1.0
 # The dual form is cubic in its rows. More examples are solved in blocks, whose weights are averaged.
 BLOCK = 8_000
-_NEARNESS = 10.0
-# The prior's mean and deviation for each paired feature, in the order of `_features`.
+# The prior's mean, deviation and floor for each paired feature, in the order of `_features`. Leaving an example
+# out makes its own category look a little further away, and without floors MaxEnt could learn to count on that.
 _SHARED = {
-    "log expectation": (0.9, 0.1),
-    "expectation": (0.0, 1.0),
-    "correction from words": (4.0, 2.0),
-    "corrected expectation, squared": (0.0, 1.0),
-    "correction from contexts": (0.0, 1.0),
-    "nearest example": (0.0, 1.0),
-    "near examples": (0.0, 1.0),
+    "log expectation": (0.9, 0.1, 0.0),
+    "expectation": (0.0, 1.0, -np.inf),
+    "correction from words": (4.0, 2.0, 2.0),
+    "corrected expectation, levelling off": (0.0, 2.0, 0.0),
+    "correction from contexts": (0.0, 1.0, 0.0),
+    "nearest by spelling": (0.0, 1.0, 0.0),
+    "near by spelling": (0.0, 1.0, 0.0),
+    "nearest by meaning": (0.0, 1.0, 0.0),
+    "near by meaning": (0.0, 1.0, 0.0),
 }
-_PRIOR = Prior(1.0, np.array([mean for mean, _ in _SHARED.values()]), np.array([s**2 for _, s in _SHARED.values()]))
+_MEAN, _DEVIATION, _FLOOR = np.array(list(_SHARED.values())).T
+# With this many examples a category, the built-in knowledge has half its say.
+_HALF_SAY = 5
 
 
 class View(NamedTuple):
@@ -35,84 +42,85 @@ class View(NamedTuple):
     terms: sparse.csr_array
     dense: Floats
     contexts: sparse.csr_array
-    vectors: Floats
+    spelling: sparse.csr_array
+    meaning: Floats
     expected: Floats
 
 
-class Stage(NamedTuple):
-    """Ridge weights for each part of a `View`, examples' vectors in order of label, and MaxEnt's weights."""
+class Weights(NamedTuple):
+    """Ridge weights for the parts of a `View`, then MaxEnt's. Ridge takes `say` times the expectation as given."""
 
     terms: Floats
     dense: Floats
     contexts: Floats
-    vectors: Floats
-    labels: Numbers
     own: Floats
     shared: Floats
+    say: Floats
+
+
+class Stage(NamedTuple):
+    """What was learnt from one view of the examples."""
+
+    weights: Weights
+    by_spelling: Neighbours
+    by_meaning: Neighbours
 
     def probabilities(self, view: View) -> Floats:
         """App × category."""
-        from_words = view.terms @ self.terms + view.dense @ self.dense
-        near = _neighbours(view.vectors @ self.vectors.T, self.labels, self.terms.shape[1])
-        features = _features(view.expected, from_words, view.contexts @ self.contexts, near)
-        return MaxEnt(self.own, self.shared).probabilities(features)
+        weights, categories = self.weights, view.expected.shape[1]
+        corrections = view.terms @ weights.terms + view.dense @ weights.dense, view.contexts @ weights.contexts
+        near = self.by_spelling.features(view.spelling, categories), self.by_meaning.features(view.meaning, categories)
+        return MaxEnt(weights.own, weights.shared).probabilities(
+            _features(view.expected, weights.say, corrections, near)
+        )
 
 
-def fit(views: list[View], labels: Numbers) -> list[Stage]:
-    """A stage for each view of the same examples. The views share their terms and contexts."""
+def fit(views: Sequence[View], labels: Numbers) -> list[Stage]:
+    """A stage for each view of the same examples. The views share their terms, contexts and spelling."""
+    categories = views[0].expected.shape[1]
+    say = np.array((_HALF_SAY / (_HALF_SAY + np.bincount(labels, minlength=categories))).mean())
     dealt, count = np.argsort(labels, kind="stable"), -(-len(labels) // BLOCK)
     blocks = [dealt[start::count] for start in range(count)]
-    solved = [_solve(views, labels, block) for block in blocks]
+    solved = [_solve(views, labels, say, block) for block in blocks]
     first, order = blocks[0], np.argsort(np.concatenate(blocks))
+    by_spelling = Neighbours(views[0].spelling[first], labels[first])
+    spelt_alike = by_spelling.features(by_spelling.points, categories, leave_out=True)
     stages = []
     for number, view in enumerate(views):
-        by_words, by_contexts = (
+        by_meaning = Neighbours(view.meaning[first], labels[first])
+        near = spelt_alike, by_meaning.features(by_meaning.points, categories, leave_out=True)
+        held_out = _features(view.expected[first], say, [part.held_out for part in solved[0][number]], near)
+        words, contexts = (
             np.concatenate([block[number][part].duals for block in solved])[order] / count for part in (0, 1)
         )
-        likeness = view.vectors[first] @ view.vectors[first].T
-        np.fill_diagonal(likeness, 0)
-        near = _neighbours(likeness, labels[first], view.expected.shape[1])
-        held_out = _features(view.expected[first], *(part.held_out for part in solved[0][number]), near)
-        weights = view.terms.T @ by_words, view.dense.T @ by_words, view.contexts.T @ by_contexts
-        stages.append(Stage(*weights, view.vectors[first], labels[first], *_weigh(held_out, labels[first])))
+        ridges = view.terms.T @ words, view.dense.T @ words, view.contexts.T @ contexts
+        stages.append(Stage(Weights(*ridges, *_weigh(held_out, labels[first], say), say), by_spelling, by_meaning))
     return stages
 
 
-def _solve(views: list[View], labels: Numbers, rows: Numbers) -> list[tuple[ridge.Solution, ridge.Solution]]:
+def _solve(views: Sequence[View], labels: Numbers, say: Floats, rows: Numbers) -> list[list[ridge.Solution]]:
+    """For each view, the solutions from words and from contexts."""
     terms = ridge.gram(views[0].terms[rows])
     contexts = ridge.gram(views[0].contexts[rows]) if views[0].contexts.nnz else None
     solutions = []
     for view in views:
-        surprises = -view.expected[rows].astype(np.float32)
+        surprises = (-say * view.expected[rows]).astype(np.float32)
         surprises[np.arange(len(rows)), labels[rows]] += 1
-        dense, nothing = view.dense[rows], np.zeros_like(surprises)
+        dense, nothing = view.dense[rows], ridge.Solution(0 * surprises, 0 * surprises)
         by_words = ridge.solve(terms + dense @ dense.T, surprises, _PENALTY)
-        by_contexts = (
-            ridge.Solution(nothing, nothing) if contexts is None else ridge.solve(contexts, surprises, _PENALTY)
-        )
-        solutions.append((by_words, by_contexts))
+        solutions.append([by_words, nothing if contexts is None else ridge.solve(contexts, surprises, _PENALTY)])
     return solutions
 
 
-def _neighbours(likeness: Floats, labels: Numbers, categories: int) -> Floats:
-    """From app × example cosines: each category's nearest example, and a soft count of its near ones."""
-    present, starts = np.unique(labels, return_index=True)
-    nearest = np.maximum.reduceat(likeness, starts, axis=1)
-    near = np.log(np.add.reduceat(np.exp(_NEARNESS * likeness), starts, axis=1)) / _NEARNESS
-    found = np.stack([nearest, near], axis=2)
-    # A category without examples is neither helped nor harmed.
-    features = np.zeros((len(likeness), categories, 2), np.float32)
-    features[:, present] = found - found.mean(axis=1, keepdims=True)
-    return features
+def _features(expected: Floats, say: Floats, corrections: Sequence[Floats], near: Sequence[Floats]) -> Features:
+    from_words, from_contexts = corrections
+    corrected = say * expected + from_words
+    levelled = -((1 - corrected).clip(0) ** 2) / 2
+    paired = np.stack([np.log(expected + 1e-4), expected, from_words, levelled, from_contexts], axis=2)
+    return Features(corrected, np.concatenate([paired, *near], axis=2))
 
 
-def _features(expected: Floats, from_words: Floats, from_contexts: Floats, near: Floats) -> Features:
-    corrected = expected + from_words
-    paired = np.stack([np.log(expected + 1e-4), expected, from_words, corrected**2, from_contexts], axis=2)
-    return Features(corrected, np.concatenate([paired, near], axis=2))
-
-
-def _weigh(features: Features, labels: Numbers) -> tuple[Floats, Floats]:
+def _weigh(features: Features, labels: Numbers, say: Floats) -> tuple[Floats, Floats]:
     """Fit MaxEnt among the categories with several examples.
 
     Leaving out a category's only example would teach it that examples mislead. And labels may cover only the
@@ -122,9 +130,33 @@ def _weigh(features: Features, labels: Numbers) -> tuple[Floats, Floats]:
     own = np.zeros((categories, categories))
     taught = np.flatnonzero(np.bincount(labels) > 1)
     if len(taught) < 2:
-        return own, np.asarray(_PRIOR.shared_mean)
+        return own, _MEAN
     kept = np.isin(labels, taught)
     among = Features(features.own[kept], features.paired[kept][:, taught])
-    model = MaxEnt.fit(among, np.searchsorted(taught, labels[kept]), _PRIOR)
+    model = MaxEnt.fit(among, np.searchsorted(taught, labels[kept]), Prior(1.0, _MEAN, (_DEVIATION / say) ** 2, _FLOOR))
     own[:, taught] = model.own
     return own, model.shared
+
+
+def to_arrays(stages: Sequence[Stage]) -> dict[str, NDArray[Any]]:
+    """At least one stage, for a model file."""
+    spelling = sparse.csr_array(stages[0].by_spelling.points)
+    arrays = {name: np.asarray(getattr(spelling, name)) for name in ("data", "indices", "indptr", "shape")}
+    for number, learnt in enumerate(stages):
+        parts = {**learnt.weights._asdict(), "meaning": learnt.by_meaning.points}
+        arrays |= {f"stage{number}.{name}": array for name, array in parts.items()}
+    return arrays | {"labels": stages[0].by_spelling.labels}
+
+
+def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> list[Stage]:
+    """The reverse of `to_arrays`."""
+    spelling = sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), shape=tuple(arrays["shape"]))
+    by_spelling = Neighbours(spelling, arrays["labels"])
+    return [
+        Stage(
+            Weights(*(arrays[prefix + name] for name in Weights._fields)),
+            by_spelling,
+            Neighbours(arrays[prefix + "meaning"], arrays["labels"]),
+        )
+        for prefix in (name.removesuffix("meaning") for name in arrays if name.endswith(".meaning"))
+    ]

@@ -78,7 +78,7 @@ def command(
         raise ApphabitError("There is nothing to classify. Give package ids, a table of apps or a log.")
     given = [path_or_app(app) for app in apps] or ([Path(options["log"])] if options["log"] else [])
     _check_outputs([output, rapids, log_output], [item for item in given if isinstance(item, Path)], options)
-    found = read_apps_from(given, reading)
+    found = read_apps_from(given, reading, beside_log=bool(apps and options["log"]))
     if log_output and found.log is None:
         raise ApphabitError("--log-output adds categories to a log. Give the log in place of the apps.")
     table = classify(found, **knowledge(options), **reading)
@@ -89,9 +89,7 @@ def command(
     if log_output and found.log:
         write_log(with_categories(found.log, table), log_output)
     if written := [path for path in (output, rapids, log_output, options["save"]) if path]:
-        note(
-            f"Classified {table.height:,} apps, {table['review'].sum():,} marked for review. Wrote {', '.join(written)}."
-        )
+        note(f"Wrote {', '.join(written)}. {table['review'].sum():,} of {table.height:,} apps are marked for review.")
     if as_json:
         print_json(table.to_dicts())
     elif not (output or rapids or log_output) and table.height:

@@ -1,5 +1,6 @@
 """Sentence vectors from the quantised ONNX build of all-MiniLM-L6-v2."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Sequence
@@ -18,14 +19,15 @@ NAME = "Xenova/all-MiniLM-L6-v2"
 # The catalogue's shipped vectors come from this revision, and mean nothing beside another model's.
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
+_MODEL_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
 WIDTH = 384
 MAX_TOKENS = 64
 _REMEMBERED_TEXTS = 50_000
 _TEXTS_A_STEP = 256
 _OTHER_WAYS = (
-    f"On a computer with a network, run `hf download {NAME} {' '.join(FILES)} --local-dir FOLDER`, "
-    "copy the folder here and pass --encoder FOLDER. Or pass --no-encoder to go without, a little less "
-    "accurately. In Python, these are encoder=FOLDER and encoder=False."
+    f"On a computer with a network, run `hf download {NAME} {' '.join(FILES)} "
+    f"--revision {REVISION} --local-dir FOLDER`, copy the folder here and pass --encoder FOLDER. "
+    "Or pass --no-encoder to go without, a little less accurately. In Python: encoder=FOLDER or encoder=False."
 )
 
 
@@ -102,6 +104,10 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _open(tokenizer_file: Path, model_file: Path) -> tuple[Any, Any]:
+    unusable = ApphabitError(f"The encoder in {tokenizer_file.parent} is damaged, or is not {NAME}. {_OTHER_WAYS}")
+    model = model_file.read_bytes()
+    if hashlib.sha256(model).hexdigest() != _MODEL_SHA256:
+        raise unusable
     # ONNX Runtime reports its use to its maker unless this is set before it is imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -111,14 +117,11 @@ def _open(tokenizer_file: Path, model_file: Path) -> tuple[Any, Any]:
     options.intra_op_num_threads = 1
     try:
         tokenizer = Tokenizer.from_file(str(tokenizer_file))
-        session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # both libraries raise bare Exceptions
-        raise ApphabitError(
-            f"The encoder in {tokenizer_file.parent} is cut off or damaged. Delete it. {_OTHER_WAYS}"
-        ) from error
+    except Exception as error:  # the library raises bare Exceptions
+        raise unusable from error
     tokenizer.padding = None
     tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
-    return tokenizer.compile(), session
+    return tokenizer.compile(), onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _threads() -> int:

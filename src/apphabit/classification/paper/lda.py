@@ -25,8 +25,8 @@ class Chain(NamedTuple):
     documents: NDArray[np.int32]
     words: NDArray[np.int32]
     topics: NDArray[np.int32]
-    by_document: NDArray[np.float32]
-    by_word: NDArray[np.float32]
+    by_document: Floats
+    by_word: Floats
 
     @classmethod
     def start(cls, counts: sparse.csr_array, random: np.random.Generator) -> "Chain":
@@ -41,7 +41,7 @@ class Chain(NamedTuple):
 
 
 @kernel
-def sweep(chain: Chain, totals: NDArray[np.float32], draws: NDArray[np.float32]) -> None:
+def sweep(chain: Chain, totals: Floats, draws: Floats) -> None:
     """Draw each token's topic again, given all others. `totals` counts the tokens of each topic."""
     documents, words, topics, by_document, by_word = chain
     weights = np.empty(TOPICS, np.float32)

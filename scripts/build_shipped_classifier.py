@@ -1,4 +1,4 @@
-"""Builds `shipped.npz` from the catalogue. Run `python -m apphabit.classification.shipping` after changing it."""
+"""Rebuild `classification/shipped.npz` from the catalogue alone: python scripts/build_shipped_classifier.py"""
 
 import hashlib
 from typing import Any

@@ -1,0 +1,111 @@
+import json
+
+import polars as pl
+import pytest
+
+import apphabit
+from apphabit.api.categories import app_types
+from apphabit.knowledge.encoder import Encoder
+
+USES = {"com.whatsapp": 5, "org.example.qzx": 1, "org.example.vvk": 3, "com.android.systemui": 2}
+
+
+@pytest.fixture
+def launches():
+    apps = [app for app, uses in USES.items() for _ in range(uses)]
+    return pl.DataFrame({"user": "ana", "time": [f"2025-03-03 {hour:02}:00" for hour in range(len(apps))], "app": apps})
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch, launches):
+    monkeypatch.chdir(tmp_path)
+    launches.write_csv("log.csv")
+    (tmp_path / "labels.csv").write_text("package_name;genre\ncom.whatsapp;Talk\ncom.spotify.music;Tunes\n")
+
+
+def test_a_log_gives_every_output_with_doubtful_and_most_used_apps_first(run):
+    run("classify", "log.csv", "-o", "apps.csv", "--rapids", "rapids.csv", "--log-output", "more.csv")
+    apps, more = pl.read_csv("apps.csv"), pl.read_csv("more.csv")
+    assert apps.select("app", "review", "uses").rows() == [
+        ("org.example.vvk", True, 3),
+        ("org.example.qzx", True, 1),
+        ("com.whatsapp", False, 5),
+        ("com.android.systemui", False, 2),
+    ]
+    assert apps["top"][2].split("|")[0] == "Communication/Messaging"
+    assert pl.read_csv("rapids.csv").equals(apps.select(package_name="app", genre="category"))
+    assert more.height == sum(USES.values())
+    assert dict(more.select("app", "category").rows()) == dict(apps.select("app", "category").rows())
+
+
+def test_names_and_categories_in_a_log_are_evidence(launches):
+    named = launches.with_columns(
+        app_name=pl.when(app="org.example.qzx").then(pl.lit("Rain Radar")),
+        category=pl.when(app="org.example.vvk").then(pl.lit("Dating")),
+    )
+    found = apphabit.classify(apphabit.read(named), encoder=False).rows_by_key("app", named=True, unique=True)
+    assert found["org.example.qzx"].items() >= {"name": "Rain Radar", "category": "News & Reading/Weather"}.items()
+    assert found["org.example.vvk"].items() >= {"log_category": "Dating", "category": "Social/Dating"}.items()
+
+
+def test_a_log_beside_the_apps_gives_names_and_uses(run, launches, tmp_path):
+    launches.rename({"app": "Paket"}).with_columns(app_name=pl.lit("Rain Radar")).write_csv("named.csv")
+    (tmp_path / "apps.csv").write_text("app\norg.example.vvk\n")
+    (row,) = json.loads(run("classify", "apps.csv", "--log", "named.csv", "--column", "app=Paket", "--json").stdout)
+    assert (row["name"], row["category"], row["uses"]) == ("Rain Radar", "News & Reading/Weather", 3)
+
+
+def test_a_saved_model_is_used_and_brought_up_to_date(run, tmp_path):
+    run("classify", "--labels", "labels.csv", "--log", "log.csv", "--save", "own.apphabit")
+    (tmp_path / "more.csv").write_text("app,category\nSlack,Tunes\n")
+    run("classify", "--model", "own.apphabit", "--labels", "more.csv", "--save", "own.apphabit")
+    found = json.loads(run("classify", "com.whatsapp", "Slack", "--model", "own.apphabit", "--json").stdout)
+    assert [(row["category"], row["evidence"]) for row in found] == [("Talk", "your label"), ("Tunes", "your label")]
+
+
+def test_a_taxonomy_file_may_give_groups_in_a_column(run, tmp_path):
+    (tmp_path / "own.csv").write_text("Group,Category,Description\nPeople,Talk,Chat and messages\nFun,Tunes,Music\n")
+    (row,) = json.loads(run("classify", "com.whatsapp", "--taxonomy", "own.csv", "--json").stdout)
+    assert (row["category"], row["group"]) == ("People/Talk", "People")
+
+
+def test_a_tables_own_categories_are_not_taken_for_labels(run):
+    result = run("classify", "labels.csv")
+    assert "Communication/Messaging" in result.stdout
+    assert "give the table as --labels too" in result.stderr
+
+
+def test_a_folder_does_not_hide_an_app_of_its_name(run, tmp_path):
+    (tmp_path / "Spotify").mkdir()
+    assert "Entertainment/Music" in run("classify", "Spotify").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "nothing to classify"),
+        (["missing.csv"], "missing.csv"),
+        (["log.csv", "-o", "log.csv"], "also an input"),
+        (["Slack", "--labels", "labels.csv", "--save", "labels.csv"], "also an input"),
+        (["Slack", "-o", "a.csv", "--rapids", "a.csv"], "same path"),
+        (["Slack", "-o", "a.doc"], "End its name"),
+        (["Slack", "--log-output", "a.csv"], "Give the log"),
+        (["Slack", "--model", "log.csv"], "not an apphabit model"),
+    ],
+)
+def test_mistakes_are_named(run, arguments, message):
+    assert message in run("classify", *arguments, status=2).stderr
+
+
+def test_app_types_come_from_the_table_then_the_log_then_the_classifier(launches, monkeypatch):
+    monkeypatch.delattr(Encoder, "encode")
+    plain, listed = apphabit.read(launches), apphabit.read(launches.with_columns(category=pl.lit("listed")))
+    given = pl.DataFrame({"app": ["com.whatsapp"] * 2, "category": ["a", "b"]})
+    assert app_types(listed, given).equals(given)
+    assert set(app_types(listed, given.select("app"))["category"]) == {"listed"}
+    assert app_types(plain).rows() == [("com.whatsapp", "Communication/Messaging")]
+    named = pl.DataFrame({"app": ["org.example.qzx", "unused"], "name": ["Rain Radar", "Chess"]})
+    assert dict(app_types(plain, named).rows()) == {
+        "com.whatsapp": "Communication/Messaging",
+        "org.example.qzx": "News & Reading/Weather",
+    }

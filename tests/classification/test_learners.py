@@ -1,0 +1,63 @@
+import copy
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from apphabit.classification import ridge
+from apphabit.classification.maxent import Features, MaxEnt, Prior, softmax
+from apphabit.classification.paper import lda
+
+
+def test_maxent_with_own_weights_is_regularised_logistic_regression():
+    random = np.random.default_rng(0)
+    words = (random.random((200, 12)) < 0.3).astype(float)
+    labels = (words[:, :4] + random.random((200, 4))).argmax(axis=1)
+    features = Features(sparse.csr_array(words), np.zeros((200, 4, 0)))
+    expected = LogisticRegression(C=2.0, fit_intercept=False, tol=1e-8).fit(words, labels).predict_proba(words)
+    np.testing.assert_allclose(MaxEnt.fit(features, labels, Prior(2.0)).probabilities(features), expected, atol=5e-3)
+
+
+def test_maxent_recovers_shared_weights_and_a_tight_prior_holds_them():
+    random = np.random.default_rng(0)
+    paired = random.normal(size=(4_000, 5, 2))
+    labels = (softmax(paired @ [2.0, -1.0]).cumsum(axis=1) > random.random((4_000, 1))).argmax(axis=1)
+    features = Features(np.zeros((4_000, 0)), paired)
+    np.testing.assert_allclose(MaxEnt.fit(features, labels, Prior(1.0)).shared, [2, -1], atol=0.1)
+    np.testing.assert_allclose(MaxEnt.fit(features, labels, Prior(1.0, 0.5, 1e-7)).shared, 0.5, atol=0.01)
+
+
+def test_ridge_equals_fitting_again_without_each_row():
+    random = np.random.default_rng(0)
+    rows = (random.random((120, 60)) < np.linspace(0.005, 0.2, 60)).astype(np.float32)
+    targets = random.normal(size=(120, 3)).astype(np.float32)
+    solution = ridge.solve(ridge.gram(sparse.csr_array(rows)), targets, 2.0)
+    oracle = Ridge(2.0, fit_intercept=False)
+    np.testing.assert_allclose(rows.T @ solution.duals, oracle.fit(rows, targets).coef_.T, atol=1e-4)
+    for left in range(0, 120, 17):
+        oracle.fit(np.delete(rows, left, axis=0), np.delete(targets, left, axis=0))
+        np.testing.assert_allclose(solution.held_out[left], oracle.predict(rows[[left]])[0], atol=1e-4)
+
+
+def test_a_gibbs_sweep_equals_plain_numpy():
+    random = np.random.default_rng(0)
+    chain = lda.Chain.start(sparse.csr_array(random.poisson(1.0, (8, 15))), random)
+    expected, draws = copy.deepcopy(chain), random.random(len(chain.words), np.float32)
+    for token, (document, word) in enumerate(zip(expected.documents, expected.words, strict=True)):
+        counts = expected.by_document[document], expected.by_word[word]
+        for row in counts:
+            row[expected.topics[token]] -= 1
+        weights = (counts[0] + lda.ALPHA) * (counts[1] + lda.BETA) / (expected.by_word + lda.BETA).sum(axis=0)
+        expected.topics[token] = np.searchsorted(weights.cumsum(), draws[token] * weights.sum())
+        for row in counts:
+            row[expected.topics[token]] += 1
+    lda.sweep(chain, chain.by_word.sum(axis=0), draws)
+    for found, wanted in zip(chain, expected, strict=True):
+        np.testing.assert_array_equal(found, wanted)
+
+
+def test_topics_keep_planted_vocabularies_apart():
+    counts = np.kron(np.eye(2), np.random.default_rng(0).poisson(5.0, (30, 20)))
+    topics = lda.Topics.fit(sparse.csr_array(counts))
+    first, second = topics.of(sparse.csr_array(counts)).reshape(2, 30, -1).mean(axis=1)
+    assert np.minimum(first, second).sum() < 0.01
