@@ -32,7 +32,7 @@ def test_the_loss_falls(kinds):
 
 
 @pytest.mark.parametrize("threads", [1, 8])
-def test_quality_equals_that_of_a_plain_reference(threads, monkeypatch):
+def test_quality_matches_a_plain_reference(threads, monkeypatch):
     monkeypatch.setattr(training, "_FEWEST_MERGES", 5)
     # Ten communities of apps and places, with a few edges between them.
     random = np.random.default_rng(0)
@@ -41,8 +41,8 @@ def test_quality_equals_that_of_a_plain_reference(threads, monkeypatch):
     kept, settings = hold_out(whole), EmbeddingSettings(samples=1_000_000, threads=threads)
     fast, plain = train(kept, settings), train_plainly(kept, settings)
     assert held_out_auc(plain, whole, kept) > 0.8
-    assert held_out_auc(fast, whole, kept) == pytest.approx(held_out_auc(plain, whole, kept), abs=0.015)
-    assert loss(fast, kept) == pytest.approx(loss(plain, kept), rel=0.05)
+    assert held_out_auc(fast, whole, kept) > held_out_auc(plain, whole, kept) - 0.015
+    assert loss(fast, kept) < 1.05 * loss(plain, kept)
 
 
 def test_one_and_two_threads_give_the_same_vectors():

@@ -38,7 +38,7 @@ def build_graphs(counts: EdgeCounts, types: pl.DataFrame | None, settings: Embed
     """Build the graphs that `settings` asks for. `types` has a row of `app, category` for each type of an app."""
     uses = counts.time.group_by("app").agg(pl.col("count").sum()).cast({"app": pl.String})
     tables = counts._asdict() | {"category": _tf_idf(uses, types)}
-    names = {kind: pl.Series(kind, dtype=pl.String) for kind in KINDS} | {"app": uses["app"].sort()}
+    names = {kind: uses["app"].sort() if kind == "app" else pl.Series(kind, dtype=pl.String) for kind in KINDS}
     graphs = {}
     for kind in KINDS:
         if kind not in settings.graphs or uses.is_empty():

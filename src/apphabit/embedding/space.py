@@ -22,8 +22,7 @@ _MOST_COMPARED = 20_000
 def unit(vectors: Vectors) -> Vectors:
     """Rows scaled to length 1. A zero row stays zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    scaled: Vectors = vectors / np.where(lengths > 0, lengths, np.float32(1))
-    return scaled
+    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,7 @@ class Space:
         return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     def similar(self, kind: Kind, name: str, k: int = NEAREST) -> pl.DataFrame:
-        """The `k` nearest nodes of each kind by the cosine of their `directions`, as `kind, rank, name, label, similarity`.
+        """The `k` nodes of each kind with the nearest `directions`, as `kind, rank, name, label, similarity`.
 
         An app or a place may be named by its label, and a time as HH:MM.
         """

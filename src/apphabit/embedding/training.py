@@ -5,6 +5,7 @@ reverse. So each is a team of its own, with its own table, and two threads never
 the App–App graph, which ties the directions together, split a team into copies that are merged at intervals.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from apphabit.errors import ApphabitError
 from apphabit.logs.table import Log
 from apphabit.progress import progress
 
+_SAMPLES_A_ROOT_EDGE = 20_000
 _MOST_VALUES = 2**30
 _MOST_COPIED_VALUES = 2**27
 # Floats that a thread updates between two looks at Ctrl-C: about a tenth of a second.
@@ -48,7 +50,7 @@ def embed(log: Log, types: pl.DataFrame | None = None, settings: EmbeddingSettin
 def default_samples(graphs: Graphs) -> int:
     """Enough samples for the largest graph. Small graphs get more for each edge, because it costs little."""
     edges = max(len(graph.weight) for graph in graphs.by_kind.values())
-    return len(graphs.by_kind) * 2 * round(20_000 * edges**0.5)
+    return 2 * len(graphs.by_kind) * _SAMPLES_A_ROOT_EDGE * math.isqrt(edges)
 
 
 def train(graphs: Graphs, settings: EmbeddingSettings) -> Space:

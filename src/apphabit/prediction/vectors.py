@@ -49,14 +49,16 @@ def add_apps(profile: Vectors, apps: Vectors, person: Person, weights: Vectors) 
     An app that is newer than the fit has no vector. It counts as a unit vector at right angles to all others, so
     it still rises with use: its weight is left in `weights` as its score, and the other weights become 0.
     """
-    outside = np.float32(0)
     for slot in range(len(weights)):
         if person.apps[slot].app < len(apps):
             if weights[slot]:
                 add_row(profile, apps, person.apps[slot].app, weights[slot])
             weights[slot] = 0
-        outside += weights[slot] ** 2
-    scale = 1 / np.sqrt(product(profile, profile.reshape(1, -1), 0) + outside + 1e-30)
+    square = 1e-30
+    for values in (profile, weights):
+        for value in values:
+            square += value * value
+    scale = 1 / np.sqrt(square)
     for values in (profile, weights):
         for i in range(len(values)):
             values[i] *= scale

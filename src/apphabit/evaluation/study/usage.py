@@ -43,8 +43,9 @@ def use_by_person(log: Log, everyone: pl.DataFrame, seed: int) -> pl.DataFrame:
 
 def use_over_week(log: Log) -> pl.DataFrame:
     """Fig. 2b: launches in each ten minutes of the week, with Monday as day 1."""
-    keys = {"weekday": pl.col("time").dt.weekday(), "minute": time_slot(SLOT_MINUTES) * SLOT_MINUTES}
-    counts = pl.concat(launches.group_by(**keys).len("launches") for launches in log.parts("time"))
+    keys, slot = ("weekday", "minute"), time_slot(SLOT_MINUTES) * SLOT_MINUTES
+    moments = pl.col("time").dt.weekday().alias("weekday"), slot.alias("minute")
+    counts = pl.concat(launches.group_by(moments).len("launches") for launches in log.parts("time"))
     minutes = pl.DataFrame({"minute": range(0, MINUTES_A_DAY, SLOT_MINUTES)})
     empty = pl.DataFrame({"weekday": range(1, 8)}).join(minutes, how="cross").with_columns(launches=0)
     return pl.concat([counts, empty], how="vertical_relaxed").group_by(*keys).sum().sort(*keys)
