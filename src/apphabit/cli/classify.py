@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 _SHOWN = 100
 METHOD = click.Choice(METHODS, case_sensitive=False)
+context_option = click.option("--log", metavar="LOG", help="Launches or a context table: how the apps are used.")
 
 
 def knowledge_options(command: Command) -> Command:
     """Add the options that say what the classifier may draw on."""
     options = (
         click.option("--taxonomy", metavar="NAME|FILE", help="default, zhu2012, or a table of category, description."),
-        click.option("--log", metavar="LOG", help="Launches or a context table: how the apps are used."),
         click.option(
             "--encoder", metavar="FOLDER", envvar="APPHABIT_ENCODER", help="Load the sentence encoder from here."
         ),
@@ -54,6 +54,7 @@ def knowledge(options: dict[str, Any]) -> dict[str, Any]:
 @click.option("--rapids", metavar="FILE", help="Write package_name,genre for RAPIDS.")
 @click.option("--log-output", metavar="FILE", help="Write the log with a category column.")
 @json_option
+@context_option
 @knowledge_options
 @log_options
 def command(

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from apphabit.classification.settings import FOLDS
-from apphabit.cli.classify import METHOD, knowledge, knowledge_options
+from apphabit.cli.classify import METHOD, context_option, knowledge, knowledge_options
 from apphabit.cli.options import keep_logs, log_options
 from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 
@@ -19,6 +19,7 @@ from apphabit.cli.output import json_option, keep_inputs, print_json, print_tabl
 @click.option("--plot", "picture", metavar="FILE", help="Draw the paper's Figure 1, as .png, .svg or .pdf.")
 @click.option("--predictions", metavar="FILE", help="Write each method's answer for each app.")
 @json_option
+@context_option
 @knowledge_options
 @log_options
 def command(
