@@ -23,11 +23,13 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 def command(output: Path, apps_output: Path | None, places_output: Path | None, **size: int | None) -> None:
     """Write the log of a simulated city."""
     from apphabit.logs.simulation import simulate
-    from apphabit.logs.writing import write_table
+    from apphabit.logs.writing import check_table_path, write_table
 
     paths = [path.resolve() for path in (output, apps_output, places_output) if path]
     if len(set(paths)) < len(paths):
         raise ApphabitError("Two outputs name the same file. Give each table a file of its own.")
+    for given in paths:
+        check_table_path(given)
     log = simulate(**{name: value for name, value in size.items() if value is not None})
     for table, path in ((log.apps, apps_output), (log.places, places_output)):
         if path:

@@ -16,8 +16,7 @@ from apphabit.logs.simulation.day import KINDS, Floats, Integers, Scene
 
 _DAILY_LAUNCHES = 70
 _BLOCK_ROWS, _BLOCK_PEOPLE = 500_000, 10_000
-_MOST_ROWS_EACH = 10_000_000
-_MOST_DAILY_LAUNCHES = 20_000
+_MOST_ROWS_EACH, _MOST_DAILY_LAUNCHES = 10_000_000, 20_000
 _RANGES = {
     "users": (1, 10_000_000),
     "days": (1, 3650),
@@ -170,4 +169,5 @@ def user_names(numbers: Integers) -> pl.Series:
 def _split(total: int, weights: Floats) -> Integers:
     """Whole parts of at least one, in proportion to the weights."""
     ends = np.rint(weights.cumsum() / weights.sum() * (total - len(weights))).astype(np.int64)
-    return np.diff(ends + np.arange(1, len(ends) + 1), prepend=0)
+    parts: Integers = np.diff(ends, prepend=0) + 1
+    return parts
