@@ -77,6 +77,7 @@ def test_a_table_is_ordered_but_not_cleaned(file):
     [
         ("id,app,app_name,category,label,profile", "1,x,X,Games,Games,loud", ("profile",)),
         ("app,day,time,location", "x,Monday,evening,Home", ("place", "day", "time")),
+        ("app,place_label,weather", "x,gym,rain", ("place_label", "weather")),
         ("app,date,count", "x,2025-03-03,4", ("day", "weekend")),
         ("app,time,day,weather", "x,2025-03-03 08:00,Mon,rain", (*TIME_FEATURES, "weather")),
         ("app,time,lat,lon,weather", "x,2025-03-03 08:00,52.5,13.4,rain", (*TIME_FEATURES, "place", "weather")),

@@ -111,6 +111,8 @@ def from_tables(tables: list[Table], settings: Reading) -> Contexts:
             PLACES.to_frame() if settings.places is None else read_places(settings.places, encoding=settings.encoding)
         )
         features |= place_labels(rows, labels)
+    if "place_label" in rows:
+        features["place_label"] = _states(rows["place_label"])
     features |= {name.removeprefix(_OWN): _feature(rows[name]) for name in rows.columns if name.startswith(_OWN)}
     name = tables[0].source
     if not 0 < len(features) <= _MOST_FEATURES:
@@ -147,7 +149,11 @@ def _records(table: Table, intake: Intake) -> pl.DataFrame:
         pl.col("user").cast(pl.String),
         _without(_NO_APP, "app"),
         _counts(table, rows),
-        *(_without(_MISSING, name) for name in rows.columns if name.startswith(_OWN) or name == "place"),
+        *(
+            _without(_MISSING, name)
+            for name in rows.columns
+            if name.startswith(_OWN) or name in ("place", "place_label")
+        ),
         *(name for name in ("time", "utc_offset", places.CELL) if name in rows and "time" in table),
     ).drop_nulls("user")
 
