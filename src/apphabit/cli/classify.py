@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from apphabit.classification.settings import METHODS, REVIEW_BELOW, TOP
 from apphabit.cli.options import Command, keep_logs, log_options
@@ -113,10 +114,14 @@ def _check_outputs(tables: list[str | None], inputs: list[Path], options: dict[s
 
 
 def _show(table: "pl.DataFrame") -> None:
+    """A row for each app. Runners-up follow a doubtful app, or every app if -k was given."""
+    asked = click.get_current_context().get_parameter_source("k") is not ParameterSource.DEFAULT
     shown = table.head(_SHOWN).drop("group", *(name for name in ("name", "uses") if not table[name].count()))
-    rows = shown.to_dicts()
-    for row in rows:
-        row["or else"] = ", ".join(f"{other['category']} {other['confidence']:.2f}" for other in row.pop("top")[1:])
+    rows = []
+    for row in shown.to_dicts():
+        others = row.pop("top")[1:]
+        rows.append(row | {"evidence": row["evidence"].partition(":")[0]})
+        rows += [dict.fromkeys(row) | other for other in others if asked or row["review"]]
     print_table(rows)
     if table.height > _SHOWN:
         note(f"These are {_SHOWN} of {table.height:,} apps. Get all with -o FILE or --json.")

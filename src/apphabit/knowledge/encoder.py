@@ -83,10 +83,12 @@ def _cached_files() -> list[Path] | None:
 
 
 def _download() -> list[Path]:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     note(f"Downloading the sentence encoder {NAME} (23 MB). This happens once.")
     try:
+        # This fails at once where there is no network. A download would first retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(NAME, FILES[0], revision=REVISION), token=False)
         return [Path(hf_hub_download(NAME, file, revision=REVISION, token=False)) for file in FILES]
     except Exception as error:  # the hub's client passes on whatever its HTTP library raises
         raise ApphabitError(
