@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from apphabit.api.classify import train_classifier as train_classifier
     from apphabit.api.embed import embed as embed
     from apphabit.api.embed import space_of as space_of
+    from apphabit.api.lookup import IncompleteLookup as IncompleteLookup
     from apphabit.api.lookup import lookup as lookup
     from apphabit.api.patterns import patterns as patterns
     from apphabit.api.predict import evaluate as evaluate
@@ -34,6 +35,7 @@ _HOMES = {
     "train_classifier": "api.classify",
     "embed": "api.embed",
     "space_of": "api.embed",
+    "IncompleteLookup": "api.lookup",
     "lookup": "api.lookup",
     "patterns": "api.patterns",
     "evaluate": "api.predict",

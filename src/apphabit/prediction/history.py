@@ -49,20 +49,21 @@ USAGE = np.dtype(
         ("minutes", "<u2", (OWN_TAIL,)),
     ]
 )
-# `slot` is a row of the person's apps, and `minute` counts from local Monday 00:00. The rest follows from
+# `slot` is a row of the person's apps, and `minute` and `weekday` are local. The rest follows from
 # those, and is kept to save queries the work: the `log_scale` of the seconds since the launch before (`gap`)
 # and since the same app's launch before (`interval`), how many launches back that one is (`back`, or 0), and
-# how many other apps came in between (`recency`).
+# how many other apps came in between (`recency`, up to 255).
 PAST = np.dtype(
     [
         ("time", "<f8"),
         ("place", "<u4"),
         ("slot", "<u2"),
         ("minute", "<u2"),
-        ("gap", "<i2"),
-        ("interval", "<i2"),
+        ("gap", "<u2"),
+        ("interval", "<u2"),
         ("back", "<u2"),
-        ("recency", "<u2"),
+        ("recency", "u1"),
+        ("weekday", "u1"),
     ]
 )
 _HEAD_BYTES, _USAGE_BYTES, _PAST_BYTES = HEAD.itemsize, USAGE.itemsize, PAST.itemsize
@@ -205,15 +206,16 @@ def add(growing: Draft, launch: Record) -> None:
             head.first_offset = launch.offset
         head.offset = launch.offset
     past = growing.tail[head.launches - growing.start]
-    past.time, past.place, past.minute = time, now.place, now.clock // 60
+    past.time, past.place, past.weekday, past.minute = time, now.place, now.clock // DAY, now.clock % DAY // 60
     past.gap = log_scale(time - growing.apps[head.latest].last) if head.launches else NEVER
-    past.slot, past.recency = _bring_forward(head, growing.apps, launch.app)
+    past.slot, depth = _bring_forward(head, growing.apps, launch.app)
+    past.recency = min(depth, 255)
     usage = growing.apps[past.slot]
     past.interval = log_scale(time - usage.last) if usage.count else NEVER
     past.back = head.launches - usage.last_index if usage.count and head.launches - usage.last_index < TAIL else 0
     for i in range(OWN_TAIL):
         if usage.count == 0 or i == usage.count % OWN_TAIL:
-            usage.minutes[i] = past.minute % DAY_MINUTES
+            usage.minutes[i] = past.minute
     usage.last = time
     usage.last_index = head.launches
     usage.count += 1

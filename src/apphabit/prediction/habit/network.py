@@ -10,7 +10,7 @@ import numpy as np
 
 from apphabit.native import part, step
 from apphabit.native.lanes import WIDTH, load, log, splat, sqrt, store, total, where_above
-from apphabit.prediction.habit.attention import HEADS, MOST_RECALLED, RECALLED, Bytes, attend, attend_back, recall
+from apphabit.prediction.habit.attention import HEADS, MOST_RECALLED, ROLE, Recalled, attend, attend_back, recall
 from apphabit.prediction.habit.scene import NEW, OTHER, OWN_SIGNALS, ROWS, Floats, octaves
 from apphabit.prediction.history import DAY_MINUTES, NEVER, OCTAVE, Record, Records
 
@@ -41,10 +41,10 @@ class Weights(NamedTuple):
 
 
 class Work(NamedTuple):
-    """What one pass leaves behind. All but `recalled` are flat, a row after a row."""
+    """What one pass leaves behind. Tables are flat, a row after a row."""
 
-    rows: Bytes
-    recalled: Bytes
+    roles: Records
+    recalled: Recalled
     votes: Floats
     totals: Floats
     context: Floats
@@ -57,10 +57,9 @@ class Work(NamedTuple):
 @part
 def workspace(apps: int) -> Work:
     """Room for a pass over a person with so many apps."""
-    small = np.empty(apps + MOST_RECALLED * RECALLED, np.uint8)
     return Work(
-        small[:apps],
-        small[apps:].reshape((MOST_RECALLED, RECALLED)),
+        np.empty(apps, ROLE),
+        np.empty(MOST_RECALLED, np.int64),
         np.empty(ROWS * HEADS, np.float32),
         np.empty(HEADS, np.float32),
         np.empty(CONTEXT, np.float32),
@@ -103,7 +102,7 @@ def _fill_inputs(scene: Record, work: Work) -> None:
     for row in range(ROWS):
         for signal in range(OWN_SIGNALS):
             work.inputs[row * INPUTS + SHARES + signal] = scene.own[row * OWN_SIGNALS + signal]
-    angle = np.float32(2 * np.pi * (scene.minute % DAY_MINUTES) / DAY_MINUTES)
+    angle = np.float32(2 * np.pi * scene.minute / DAY_MINUTES)
     # Beyond the longest histories that weights are trained on, more launches say nothing new.
     work.context[HEADS], work.context[HEADS + 1] = (
         octaves(min(scene.launches, 2**13)) / 4 - 2,
@@ -115,7 +114,7 @@ def _fill_inputs(scene: Record, work: Work) -> None:
 @step
 def forward(weights: Weights, tail: Records, scene: Record, work: Work) -> int:
     """Leave each row's probability in `work.chances`. Returns how many launches were recalled."""
-    recalled = recall(tail, scene, work.rows, work.recalled)
+    recalled = recall(tail, scene, work.roles, work.recalled)
     for at in range(0, ROWS * HEADS, WIDTH):
         store(work.votes, at, splat(0))
     attend(weights.factors, work.recalled[:recalled], work.votes)
@@ -138,7 +137,7 @@ def forward(weights: Weights, tail: Records, scene: Record, work: Work) -> int:
         sums = splat(0)
         for lane in range(0, SHARES, WIDTH):
             sums += load(work.trust, row * SHARES + lane) * load(work.inputs, row * INPUTS + lane)
-        used = row < scene.count or row == NEW or (row == OTHER and len(work.rows) > scene.count)
+        used = row < scene.count or row == NEW or (row == OTHER and len(work.roles) > scene.count)
         work.chances[row] = total(sums) * _TRUST_SCALE if used else -np.inf
         best = max(best, work.chances[row])
     whole = np.float32(0)

@@ -47,7 +47,7 @@ def _own_reason(
     counted = now.time
     while index >= 0 and seen < _LOOK_BACK:
         past = tail[index]
-        apart = past.minute % DAY_MINUTES + DAY_MINUTES - minute
+        apart = past.minute + DAY_MINUTES - minute
         if MINUTES_APART[apart] <= _NEAR_MINUTES:
             near += 1
             drift += (apart + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2

@@ -27,7 +27,7 @@ SHORTLIST = 18
 OTHER, NEW = SHORTLIST, SHORTLIST + 1
 ROWS = SHORTLIST + 2
 # The latest apps are always shortlisted, so attention can tell them apart.
-LATEST = 7
+LATEST = 6
 # The values of a scene's `recency`: beyond these, and for the two last rows, it says no more.
 RECENCIES = 16
 
@@ -35,10 +35,7 @@ RECENCIES = 16
 class Own(NamedTuple):
     """Where each of an app's own signals lies in its row."""
 
-    share: int
     uses: int
-    idle_time: int
-    idle_launches: int
     last_interval: int
     usual_interval: int
     last_stay: int
@@ -47,6 +44,7 @@ class Own(NamedTuple):
     same_weekday_hour: int
     same_interval: int
     similar_interval: int
+    too_soon: int
     prior: int
     cap: int
 
@@ -57,7 +55,8 @@ SCENE = np.dtype(
     [
         ("launches", "<i8"),
         ("place", "<u4"),
-        ("minute", "<i4"),
+        ("minute", "<i2"),
+        ("weekday", "<i2"),
         ("gap", "<i4"),
         ("count", "<i4"),
         ("slots", "<u2", (ROWS,)),
@@ -68,10 +67,10 @@ SCENE = np.dtype(
     align=True,
 )
 
-_RECENT = 256
+_RECENT = 200
 _FOLLOWERS = 64
-# Routines are looked for among this many of the latest apps.
-_ROUTINE_DEPTH = 200
+# Routines are looked for among this many of the latest apps, if they were used within a week and a day.
+_ROUTINE_DEPTH, _ROUTINE_IDLE = 200, 8 * DAY
 _BY_AGE = (0.1 * 0.9 ** np.arange(_RECENT) + 0.005 * 0.995 ** np.arange(_RECENT)).astype(np.float32)
 
 
@@ -98,7 +97,7 @@ def earlier(tail: Records, index: int) -> int:
 
 
 @step
-def _estimate(person: Person, minute: int, prior: Floats) -> None:
+def _estimate(person: Person, time: float, minute: int, prior: Floats) -> None:
     """A rough chance for each of the person's apps: use overall and lately, what follows the last app, routine."""
     tail = person.tail
     scale = np.float32(0.3 / person.launches)
@@ -115,8 +114,10 @@ def _estimate(person: Person, minute: int, prior: Floats) -> None:
     slot = person.latest
     for _ in range(min(len(prior), _ROUTINE_DEPTH)):
         usage, matches = person.apps[slot], np.float32(0)
+        if time - usage.last > _ROUTINE_IDLE:
+            break
         for i in range(OWN_TAIL):
-            matches += _SAME_HOUR[np.uint32(usage.minutes[i] + DAY_MINUTES - minute % DAY_MINUTES)]
+            matches += _SAME_HOUR[np.uint32(usage.minutes[i] + DAY_MINUTES - minute)]
         matches *= np.float32(min(usage.count, OWN_TAIL) / OWN_TAIL**2)
         prior[slot] += np.float32(0.2) * matches * matches
         slot = usage.older
@@ -149,43 +150,43 @@ def _describe(person: Person, now: Moment, scene: Record, row: int) -> None:
     """An app's own signals, each scaled to about ±1."""
     tail, usage, own, at = person.tail, person.apps[scene.slots[row]], scene.own, row * OWN_SIGNALS
     idle = scene.idle[row] = log_scale(now.time - usage.last)
-    own[at + OWN.share] = octaves(usage.count / person.launches) / 4 + 1
     own[at + OWN.uses] = octaves(usage.count) / 4 - 1
-    own[at + OWN.idle_time] = idle / (4 * OCTAVE) - 2
-    own[at + OWN.idle_launches] = octaves(person.launches - usage.last_index) / 3 - 1
     index = last_in_tail(person, scene.slots[row])
     if index < 0:
         return
     own[at + OWN.last_interval] = tail[index].interval / (4 * OCTAVE) - 2
     own[at + OWN.last_stay] = (tail[index + 1].gap if index + 1 < len(tail) else scene.gap) / (4 * OCTAVE) - 1
-    minute = hour = weekday_hour = same = similar = np.float32(0)
+    minute = hour = weekday_hour = same = similar = longer = np.float32(0)
     age, seen = 0.0, 0
     while index >= 0 and seen < OWN_TAIL:
         past = tail[index]
         age = now.time - past.time
         if age > DAY / 2:
-            apart = np.uint32(past.minute % DAY_MINUTES + DAY_MINUTES - scene.minute % DAY_MINUTES)
+            apart = np.uint32(past.minute + DAY_MINUTES - scene.minute)
             minute += _SAME_MINUTE[apart]
             hour += _SAME_HOUR[apart]
-            weekday_hour += _SAME_HOUR[apart] * np.float32(past.minute // DAY_MINUTES == scene.minute // DAY_MINUTES)
+            weekday_hour += _SAME_HOUR[apart] * np.float32(past.weekday == scene.weekday)
         same += _SAME_INTERVAL[np.uint32(abs(past.interval - idle))]
         similar += _SIMILAR_INTERVAL[np.uint32(abs(past.interval - idle))]
+        longer += np.float32(idle + 2 * OCTAVE < past.interval < NEVER)
         index, seen = earlier(tail, index), seen + 1
     own[at + OWN.usual_interval] = log_scale(age / seen) / (4 * OCTAVE) - 2
     own[at + OWN.same_minute], own[at + OWN.same_hour], own[at + OWN.same_weekday_hour] = minute, hour / 2, weekday_hour
     own[at + OWN.same_interval], own[at + OWN.similar_interval] = same, similar / 2
+    own[at + OWN.too_soon] = 2 * (longer / OWN_TAIL) ** 4
 
 
 @step
 def survey(person: Person, now: Moment, prior: Floats, scene: Record) -> None:
     """Fill in the scene of a person who has launches. `prior` is left as the rough chances of the unlisted apps."""
-    scene.launches, scene.place, scene.minute = person.launches, now.place, now.clock // 60
+    scene.launches, scene.place = person.launches, now.place
+    scene.weekday, scene.minute = now.clock // DAY, now.clock % DAY // 60
     scene.gap = log_scale(now.time - person.tail[-1].time)
     for i in range(ROWS * OWN_SIGNALS):
         scene.own[i] = 0
     for row in range(ROWS):
         scene.slots[row], scene.recency[row], scene.idle[row] = 0, RECENCIES - 1 - (row != NEW), NEVER
-    _estimate(person, scene.minute, prior)
+    _estimate(person, now.time, scene.minute, prior)
     _shortlist(person, prior, scene)
     for row in range(scene.count):
         _describe(person, now, scene, row)

@@ -32,7 +32,7 @@ def score_own(weights: Weights, person: Person, scene: Record, prior: Floats, fo
         unlisted += chance
     slot, count, scale = person.latest, scene.count, work.chances[OTHER] / unlisted
     while slot != NOBODY:
-        if work.rows[slot] == OTHER:
+        if work.roles[slot].row == OTHER:
             found[count].app, found[count].probability = person.apps[slot].app, prior[slot] * scale
             count += 1
         slot = person.apps[slot].older

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from apphabit.native import kernel
 from apphabit.prediction.habit import weights as layout
 from apphabit.prediction.habit.examples import Examples
-from apphabit.prediction.habit.network import HIDDEN, SHARES, Backward, Weights, Work, backward, forward, workspace
+from apphabit.prediction.habit.network import HIDDEN, SHARES, Backward, Weights, backward, forward, workspace
 from apphabit.prediction.habit.scene import ROWS, Floats
-from apphabit.prediction.history import MAX_APPS, TAIL
+from apphabit.prediction.history import TAIL
 from apphabit.progress import note, progress
 
 Indices = NDArray[np.int64]
@@ -43,10 +43,9 @@ def _run(
     weights: Weights, examples: Examples, chosen: Indices, back: Backward, gradient: Weights, losses: Floats
 ) -> None:
     """Write each chosen example's loss and, unless `gradient` is empty, add its gradient."""
-    room = workspace(MAX_APPS)
     for i in range(len(chosen)):
         case, scene = examples.cases[chosen[i]], examples.scenes[chosen[i]]
-        work = Work(room.rows[: case.apps], *room[1:])
+        work = workspace(np.int64(case.apps))
         recalled = forward(weights, examples.tails[case.end - min(scene.launches, TAIL) : case.end], scene, work)
         losses[i] = -np.log(work.chances[case.target] + np.float32(1e-12))
         if len(gradient.first):
@@ -59,7 +58,7 @@ class Trainer:
     def __init__(self, examples: Examples, pool: ThreadPoolExecutor | None) -> None:
         self.examples = examples
         self.map = pool.map if pool else map
-        self.gradients = np.zeros((_SHARDS, layout.SIZE), np.float32)
+        self.gradients = layout.aligned(np.zeros(_SHARDS * layout.SIZE, np.float32)).reshape(_SHARDS, -1)
         self.parts = [layout.flat_parts(each) for each in self.gradients]
 
     def losses(self, vector: Floats, chosen: Indices, *, with_gradient: bool = False) -> Floats:

@@ -22,6 +22,7 @@ _SHAPES = {
 }
 _ENDS = np.cumsum([np.prod(shape) for shape in _SHAPES.values()]).tolist()
 SIZE: int = _ENDS[-1]
+_LINE_FLOATS = 16
 
 
 def flat_parts(vector: Floats) -> Weights:
@@ -34,10 +35,19 @@ def shaped(vector: Floats) -> Weights:
     return Weights(*(each.reshape(shape) for each, shape in zip(flat_parts(vector), _SHAPES.values(), strict=True)))
 
 
+def aligned(vector: Floats) -> Floats:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    room = np.empty(len(vector) + _LINE_FLOATS, np.float32)
+    copy = room[-(room.ctypes.data // room.itemsize) % _LINE_FLOATS :][: len(vector)]
+    copy[:] = vector
+    return copy
+
+
 def for_kernels(vector: Floats) -> Weights:
     """The vector holds the factors' logarithms; kernels multiply the factors themselves."""
-    parts = flat_parts(vector)
-    return parts._replace(factors=np.exp(parts.factors))
+    parts = flat_parts(aligned(vector))
+    np.exp(parts.factors, out=parts.factors)
+    return parts
 
 
 def initial(random: np.random.Generator) -> Floats:
