@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from apphabit import storage
 from apphabit.errors import ApphabitError
 from apphabit.logs import rules
-from apphabit.prediction import times
+from apphabit.prediction import partitioned, times
 from apphabit.prediction.history import (
     EMPTY,
     HOUR,
@@ -69,12 +69,15 @@ def method_class(name: str) -> type[Method]:
 class Model:
     """Predicts people's next apps, and learns from each launch that it is shown. Safe to share between threads."""
 
-    def __init__(self, name: str, method: Method, vocabulary: Vocabulary, states: dict[str, State]) -> None:
+    def __init__(self, name: str, method: Method, vocabulary: Vocabulary, states: MutableMapping[str, State]) -> None:
         self.name = name
         self.method = method
         self.vocabulary = vocabulary
         self.states = states
         self.lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.stored(), self.states)
 
     def __repr__(self) -> str:
         return f"<apphabit model: {self.summary}>"
@@ -164,8 +167,10 @@ class Model:
         with self.lock:
             for user in users:
                 self.states.pop(self.whose(user), None)
-            held = np.concatenate([_NO_APPS, *(view(state).apps["app"] for state in self.states.values())])
-            erased = self.vocabulary.keep(np.bincount(held, minlength=len(self.vocabulary.ids)))
+            holders = np.zeros(len(self.vocabulary.ids), np.intp)
+            for state in self.states.values():
+                holders[view(state).apps["app"]] += 1
+            erased = self.vocabulary.keep(holders)
             self.method.forget(users, erased)
             self.method.keep_places(self.states.values())
 
@@ -199,33 +204,51 @@ class Model:
         top = np.empty((len(queries), wanted.k), SUGGESTION)
         return Job(state, launches, queries, top, self.vocabulary.popularity, wanted.listed, wanted.only_listed)
 
+    def stored(self) -> storage.Stored:
+        """All but the people's states."""
+        method, words = self.method.stored(), self.vocabulary
+        manifest = {
+            "method": self.name,
+            "settings": method.manifest,
+            "apps": words.ids,
+            "names": words.names,
+            "min_users": words.min_users,
+        }
+        own = {f"method/{name}": array for name, array in method.arrays.items()}
+        return storage.Stored(manifest, {"popularity": words.popularity, **own})
+
     def save(self, path: storage.AnyPath) -> None:
-        """Write the model to one file, readable by its owner alone. A failed save leaves the old file whole."""
+        """Write the model, readable by its owner alone. A failed save leaves the old model whole.
+
+        It is one file, unless `path` ends in a slash or is a model folder already.
+        """
         with self.lock:
-            method, words = self.method.stored(), self.vocabulary
-            manifest = {
-                "method": self.name,
-                "settings": method.manifest,
-                "users": self.users,
-                "apps": words.ids,
-                "names": words.names,
-                "min_users": words.min_users,
+            manifest, arrays = self.stored()
+            if partitioned.means_folder(path):
+                with partitioned.writing(path) as folder:
+                    partitioned.write(folder, manifest, arrays, self.states)
+                return
+            states = dict(self.states.items())
+            people: dict[str, storage.Array] = {
+                "state_sizes": np.array([len(state) for state in states.values()], np.int64),
+                "states": [EMPTY[:0], *states.values()],
             }
-            arrays: dict[str, storage.Array] = {
-                "popularity": words.popularity,
-                "state_sizes": np.array([len(state) for state in self.states.values()], np.int64),
-                "states": [EMPTY[:0], *self.states.values()],
-                **{f"method/{name}": array for name, array in method.arrays.items()},
-            }
-            storage.save(path, _KIND, manifest, arrays)
+            storage.save(path, _KIND, manifest | {"users": list(states)}, {**arrays, **people})
 
 
-def load(path: storage.AnyPath) -> Model:
-    """Open a model that `Model.save` wrote."""
-    manifest, arrays = storage.load(path, _KIND)
+def _restored(stored: storage.Stored, states: MutableMapping[str, State]) -> Model:
+    manifest, arrays = stored
     words = Vocabulary(manifest["apps"], arrays["popularity"], manifest["min_users"], manifest["names"])
     own = {name.removeprefix("method/"): array for name, array in arrays.items() if name.startswith("method/")}
     method = method_class(manifest["method"]).restore(storage.Stored(manifest["settings"], own), words)
+    return Model(manifest["method"], method, words, states)
+
+
+def load(path: storage.AnyPath) -> Model:
+    """Open a model that `Model.save` wrote. Of a folder, people are read when they are asked for."""
+    if partitioned.is_model_folder(path):
+        return _restored(*partitioned.load(path))
+    manifest, arrays = stored = storage.load(path, _KIND)
     ends = np.cumsum(arrays["state_sizes"]).tolist()
     spans = zip(manifest["users"], [0, *ends], ends, strict=False)
-    return Model(manifest["method"], method, words, {user: arrays["states"][a:b] for user, a, b in spans})
+    return _restored(stored, {user: arrays["states"][a:b] for user, a, b in spans})
