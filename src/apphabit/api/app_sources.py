@@ -127,7 +127,7 @@ def _lists_apps(source: Any, encoding: str | None) -> bool:
 
 
 def _of_log(log: Log) -> Apps:
-    used = log.scan().select(pl.col("app").unique().sort()).collect()
+    used = pl.concat(log.map(lambda part: part.unique(), "app")).unique().sort("app")
     return Apps(as_rows(used.join(log.apps, on="app", how="left", maintain_order="left_right")), log)
 
 

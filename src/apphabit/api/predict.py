@@ -10,7 +10,7 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.evaluation.replay import Evaluation, run_tests
-from apphabit.evaluation.splits import split_log
+from apphabit.evaluation.splits import Split, split_log
 from apphabit.logs.reading import read
 from apphabit.logs.table import INSTANT, LAUNCHES, Log
 from apphabit.prediction import fitting, times
@@ -56,14 +56,27 @@ def evaluate(
 ) -> Evaluation:
     """Fit each method on one part of a log and predict the other. By default: `habit` and the rules."""
     names = chosen_methods(methods)
-    if predictions is not None and Path(predictions).suffix.lower() != ".parquet":
-        raise ApphabitError(f"Predictions hold lists, so {predictions} must end in .parquet.")
+    if predictions is not None:
+        check_predictions_path(predictions)
     log, shared = read(log), FitSettings(**settings)
+    models, parts = fitted_for_tests(log, names, apps, split, fold, shared)
+    return run_tests(models, log, parts, shared.threads, predictions)
+
+
+def check_predictions_path(path: AnyPath) -> None:
+    """Refuse a file that cannot hold predictions."""
+    if Path(path).suffix.lower() != ".parquet":
+        raise ApphabitError(f"Predictions hold lists, so {path} must end in .parquet.")
+
+
+def fitted_for_tests(
+    log: Log, names: Sequence[str], apps: Any, split: str, fold: int, settings: FitSettings
+) -> tuple[dict[str, Model], Split]:
+    """Split a log, and fit each method on the training part."""
     parts = split_log(log, split, fold)
     training = log.where(parts.train)
     types = types_of(training, apps)
-    models = {name: fitting.learn(training, name, types, shared) for name in names}
-    return run_tests(models, log, parts, shared.threads, predictions)
+    return {name: fitting.learn(training, name, types, settings) for name in names}, parts
 
 
 def chosen_methods(methods: str | Sequence[str] | None) -> list[str]:

@@ -91,4 +91,4 @@ def keep_logs(output: _AnyPath | None, *logs: _AnyPath | None) -> None:
     from apphabit.logs.files import find_files
 
     if output and Path(output).exists():
-        keep_inputs(output, *(file.path for file in find_files(log for log in logs if log)))
+        keep_inputs(output, *(file.path for file in find_files(log for log in logs if log and "://" not in str(log))))

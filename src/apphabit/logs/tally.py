@@ -70,6 +70,10 @@ class Tally:
         """Take in the account of one file."""
         first = len(self.files) * LINES_PER_FILE
         self.files.append({"file": name, "format": format, "rows": part.read})
+        self.add(part, first)
+
+    def add(self, part: "Tally", first: int = 0) -> None:
+        """Take in the counts of some more rows, whose lines are numbered from `first`."""
         self.read += part.read
         self.emptied += part.emptied
         for reason, rows in part.dropped.items():
