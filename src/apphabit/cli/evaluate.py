@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from apphabit.cli.fit_options import METHOD, fit_options
+from apphabit.cli.fit_options import METHOD, fit_options, spark_option
 from apphabit.cli.options import keep_logs, log_options
 from apphabit.cli.output import json_option, print_json, print_table
 
@@ -47,15 +47,23 @@ def print_evaluation(result: Evaluation) -> None:
 @click.option("--fold", default=0, help="With --split users: which fifth, from 0 to 4.")
 @click.option("--predictions", metavar="FILE", help="Write the ten best apps for each test launch, as Parquet.")
 @json_option
+@spark_option
 @fit_options
 @log_options
-def command(logs: tuple[str, ...], as_json: bool, reading: dict[str, Any], **settings: Any) -> None:
+def command(logs: tuple[str, ...], as_json: bool, master: str | None, reading: dict[str, Any], **settings: Any) -> None:
     """Measure how well methods predict a log."""
-    from apphabit.api.predict import evaluate
-    from apphabit.logs.reading import read
-
     keep_logs(settings["predictions"], *logs, *filter(None, [settings["apps"]]))
-    result = evaluate(read(logs, **reading), **settings)
+    if master:
+        from apphabit import spark
+
+        spark.check_methods(settings["methods"])
+        with spark.session(master):
+            result = spark.evaluate(spark.read(logs, **reading), **settings)
+    else:
+        from apphabit.api.predict import evaluate
+        from apphabit.logs.reading import read
+
+        result = evaluate(read(logs, **reading), **settings)
     if as_json:
         print_json(result.to_dict())
     else:

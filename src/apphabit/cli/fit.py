@@ -1,27 +1,41 @@
 """`apphabit fit`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from apphabit.cli.fit_options import METHOD, fit_options
+from apphabit.cli.fit_options import METHOD, fit_options, spark_option
 from apphabit.cli.options import keep_logs, log_options
+from apphabit.errors import ApphabitError
 from apphabit.prediction.settings import DEFAULT_METHOD
 from apphabit.progress import note
 
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
+@click.option("-o", "--output", metavar="MODEL", required=True, help="The model file, or a folder/ to write.")
 @click.option("--method", type=METHOD, default=DEFAULT_METHOD, help="How to predict.")
+@spark_option
 @fit_options
 @log_options
-def command(logs: tuple[str, ...], output: str, method: str, reading: dict[str, Any], **settings: Any) -> None:
+def command(
+    logs: tuple[str, ...], output: str, method: str, master: str | None, reading: dict[str, Any], **settings: Any
+) -> None:
     """Fit a predictor on a log."""
-    from apphabit.api.predict import fit
-    from apphabit.logs.reading import read
-
     keep_logs(output, *logs, *filter(None, [settings["apps"]]))
-    model = fit(read(logs, **reading), method, **settings)
-    model.save(output)
+    if not Path(output).resolve().parent.is_dir():
+        raise ApphabitError(f"Cannot write {output}: its folder does not exist on this machine. Check the path.")
+    if master:
+        from apphabit import spark
+
+        spark.check_methods(method)
+        with spark.session(master):
+            model = spark.fit(spark.read(logs, **reading), method, output=output, **settings)
+    else:
+        from apphabit.api.predict import fit
+        from apphabit.logs.reading import read
+
+        model = fit(read(logs, **reading), method, **settings)
+        model.save(output)
     note(f"Wrote {output}: {model.summary}.")

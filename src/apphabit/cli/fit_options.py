@@ -10,6 +10,9 @@ from apphabit.prediction.settings import METHODS, FitSettings
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 METHOD = click.Choice(list(METHODS), case_sensitive=False)
+spark_option = click.option(
+    "--spark", "master", metavar="MASTER", help="Run on Spark: 'local[*]', yarn, spark://HOST:PORT, ..."
+)
 _OPTIONS = (
     click.option("--apps", metavar="APPS", help="A table of apps with their categories."),
     click.option("--from-scratch", is_flag=True, help="Ignore the shipped weights."),

@@ -10,7 +10,7 @@ from apphabit.progress import note
 @click.argument("path", metavar="MODEL")
 @click.option("--user", "users", multiple=True, required=True, help="Who to erase. May be repeated.")
 def command(path: str, users: tuple[str, ...]) -> None:
-    """Erase people from a model file."""
+    """Erase people from a model."""
     from apphabit.prediction.model import load
 
     model = load(path)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from apphabit.cli.fit_options import spark_option
 from apphabit.cli.options import keep_logs, log_options
 from apphabit.cli.output import json_option, print_json, print_table
 from apphabit.errors import ApphabitError
@@ -16,11 +17,18 @@ if TYPE_CHECKING:
     from apphabit.prediction.model import Model
 
 
+def _is_model(sources: tuple[str, ...]) -> bool:
+    from apphabit.prediction.partitioned import is_model_folder
+    from apphabit.storage import is_model_file
+
+    path = sources[0]
+    return len(sources) == 1 and (path.endswith(".apphabit") or is_model_file(path) or is_model_folder(path))
+
+
 def _open(sources: tuple[str, ...], at: str | None, reading: dict[str, Any]) -> Model:
-    from apphabit import storage
     from apphabit.prediction.model import load
 
-    if len(sources) == 1 and (sources[0].endswith(".apphabit") or storage.is_model_file(sources[0])):
+    if _is_model(sources):
         return load(sources[0])
     from apphabit.api.predict import as_of
     from apphabit.logs.reading import read
@@ -55,6 +63,7 @@ def print_suggestions(
 @click.option("--queries", metavar="FILE", help="Answer a table of user, time and place, into -o.")
 @click.option("-o", "--output", metavar="FILE", help="With --queries: the answers, as .parquet or .csv.")
 @json_option
+@spark_option
 @log_options
 def command(
     sources: tuple[str, ...],
@@ -64,6 +73,7 @@ def command(
     queries: str | None,
     output: str | None,
     as_json: bool,
+    master: str | None,
     reading: dict[str, Any],
     **wanted: Any,
 ) -> None:
@@ -72,15 +82,28 @@ def command(
     --user picks the person. A log needs no fitting: it is read with the shipped weights.
     """
     wanted["candidates"] = candidates or None
+    if master and not (queries and _is_model(sources)):
+        raise ApphabitError("--spark answers a table of --queries from a model. Give both, or leave out --spark.")
     if queries is None and output is None:
         print_suggestions(_open(sources, at, reading), reading.get("user"), at, place, as_json, **wanted)
         return
     if queries is None or output is None or at or place or as_json:
         raise ApphabitError("--queries and -o go together, and without --at, --place or --json.")
-    from apphabit.logs.tables import read_queries
-    from apphabit.logs.writing import write_table
-
     keep_logs(output, *sources, queries)
-    table = read_queries(queries, **{name: reading.get(name) for name in ("encoding", "timezone", "date_order")})
-    write_table(_open(sources, None, reading).predict_many(table, **wanted), output)
-    note(f"Wrote the answers to {len(table):,} queries to {output}.")
+    spelling = {name: reading.get(name) for name in ("encoding", "timezone", "date_order")}
+    if master:
+        from apphabit import spark
+
+        spark.check_output(output)
+        model = _open(sources, None, reading)
+        with spark.session(master):
+            count = spark.write_answers(model, queries, output, **wanted, **spelling)
+    else:
+        from apphabit.logs.tables import read_queries
+        from apphabit.logs.writing import check_table_path, write_table
+
+        check_table_path(output)
+        table = read_queries(queries, **spelling)
+        write_table(_open(sources, None, reading).predict_many(table, **wanted), output)
+        count = len(table)
+    note(f"Wrote the answers to {count:,} queries to {output}.")

@@ -1,1 +1,27 @@
-"""The same jobs on a Spark cluster."""
+"""Reading, fitting, evaluating and predicting on Spark, with the code that runs on one machine."""
+
+from importlib.util import find_spec
+
+from apphabit.errors import ApphabitError
+
+if not (find_spec("pyspark") and find_spec("pyarrow")):
+    raise ApphabitError("This needs PySpark. Install it with: pip install 'apphabit[spark]'")
+
+from apphabit.spark.answers import predict, write_answers
+from apphabit.spark.fitting import check_methods, evaluate, fit
+from apphabit.spark.frames import check_output
+from apphabit.spark.log import SparkLog
+from apphabit.spark.reading import read
+from apphabit.spark.sessions import session
+
+__all__ = [
+    "SparkLog",
+    "check_methods",
+    "check_output",
+    "evaluate",
+    "fit",
+    "predict",
+    "read",
+    "session",
+    "write_answers",
+]

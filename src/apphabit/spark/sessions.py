@@ -1,0 +1,63 @@
+"""Starting Spark, and finding it."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyspark
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from apphabit.errors import ApphabitError
+
+_LOOPBACK = "127.0.0.1"
+_QUIET = Path(__file__).with_name("quiet.properties")
+
+
+@contextmanager
+def session(master: str, config: Mapping[str, str] | None = None) -> Iterator[SparkSession]:
+    """A session for the length of a job. With a local master it listens on loopback only.
+
+    A session that is running already is used as it is, and left running.
+    """
+    if running := SparkSession.getActiveSession():
+        yield running
+        return
+    # PySpark says so at every step, although no pandas table is ever made here.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+    settings = {
+        "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={_QUIET.as_uri()}",
+        "spark.ui.showConsoleProgress": str(sys.stderr.isatty()),
+        # Spark runs a task on each core already.
+        "spark.executorEnv.POLARS_MAX_THREADS": "1",
+        "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+    }
+    if master.startswith("local"):
+        settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK, "spark.ui.enabled": "false"}
+        os.environ["SPARK_LOCAL_IP"] = os.environ["SPARK_LOCAL_HOSTNAME"] = _LOOPBACK
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        # `local-cluster` starts its executors from here.
+        os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
+    try:
+        spark = SparkSession.builder.master(master).appName("apphabit").config(map={**settings, **(config or {})})
+        started = spark.getOrCreate()
+    except (PySparkException, Py4JError) as error:
+        cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
+        raise ApphabitError(
+            f"Spark did not start ({cause}). It needs Java 17 or later, and a master such as 'local[*]' or yarn."
+        ) from None
+    try:
+        yield started
+    finally:
+        started.stop()
+
+
+def active() -> SparkSession:
+    """The session that is running."""
+    if running := SparkSession.getActiveSession():
+        return running
+    raise ApphabitError("No Spark session is running. Start one, as in: with apphabit.spark.session('local[*]'): ...")
