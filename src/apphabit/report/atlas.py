@@ -1,0 +1,87 @@
+"""A flat map of the embedding's most used apps, with as many names as fit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from apphabit.embedding.space import Space, unit
+from apphabit.report.usage import Chart
+from apphabit.report.words import clip
+
+LEAST_APPS = 8
+_MOST_APPS = 120
+# The finding names a pair among the apps that a reader knows best.
+_WELL_KNOWN = 20
+_PERPLEXITY = 15
+_NAME_LENGTH = 22
+_MARGIN = 0.04
+_LETTER, _LINE, _GAP = 6.6, 14, 2
+_SMALLEST, _LARGEST = 3, 9
+
+
+class _Size(NamedTuple):
+    """The least size in pixels at which the stylesheet draws a layout."""
+
+    width: int
+    height: int
+
+
+_LAYOUTS = {"narrow": _Size(330, 460), "wide": _Size(700, 540)}
+
+
+def atlas(space: Space, ranked: pl.DataFrame, seed: int) -> Chart | None:
+    """Place the first apps of `ranked` by t-SNE of their cosines."""
+    from sklearn.manifold import TSNE
+
+    apps = ranked.filter(space.rows("app", ranked["app"]) >= 0).head(_MOST_APPS)
+    if apps.height < LEAST_APPS:
+        return None
+    vectors = unit(space.vectors("app")[space.rows("app", apps["app"])])
+    flat = TSNE(perplexity=min(_PERPLEXITY, apps.height / 3), method="exact", random_state=seed % 2**32).fit_transform(
+        vectors
+    )
+    points = _MARGIN + (1 - 2 * _MARGIN) * (flat - flat.min(0)) / np.maximum(np.ptp(flat, axis=0), 1e-9)
+    radius = _SMALLEST + (_LARGEST - _SMALLEST) * (pl.col("launches") / pl.max("launches")).sqrt()
+    dots = apps.with_columns(x=points[:, 0], y=points[:, 1], radius=radius).to_dicts()
+    for dot in dots:
+        dot["short"] = _short(dot)
+    for layout, size in _LAYOUTS.items():
+        for dot, side in zip(dots, _sides(dots, points * size, size), strict=True):
+            dot[layout] = side
+    cosines = np.tril(vectors[:_WELL_KNOWN] @ vectors[:_WELL_KNOWN].T + 2, -1)
+    later, earlier = np.unravel_index(cosines.argmax(), cosines.shape)
+    return {"dots": dots, "pair": (dots[earlier], dots[later]), "among": len(cosines), "dim": space.dim}
+
+
+def _short(dot: dict[str, Any]) -> str:
+    """A name cut at its end, or an id cut at its start, where ids are all alike."""
+    name: str = dot["name"]
+    return clip(name[::-1], _NAME_LENGTH)[::-1] if name == dot["app"] else clip(name, _NAME_LENGTH)
+
+
+def _sides(dots: list[dict[str, Any]], centres: NDArray[np.float64], size: _Size) -> list[str | None]:
+    """The side of each dot on which its name covers nothing, if there is one. Earlier dots choose first."""
+    taken = [(x, y, dot["radius"], dot["radius"]) for dot, (x, y) in zip(dots, centres.tolist(), strict=True)]
+    sides = []
+    for dot, (x, y) in zip(dots, centres.tolist(), strict=True):
+        # East Asian letters are about twice as wide.
+        letters = sum(2 if letter >= "\u2e80" else 1 for letter in dot["short"])
+        half_width, half_height, away = _LETTER * letters / 2, _LINE / 2, dot["radius"] + _GAP
+        boxes = {
+            "right": (x + away + half_width, y),
+            "left": (x - away - half_width, y),
+            "above": (x, y - away - half_height),
+            "below": (x, y + away + half_height),
+        }
+        free = (
+            side
+            for side, (across, down) in boxes.items()
+            if half_width <= across <= size.width - half_width
+            and all(abs(across - a) >= half_width + w or abs(down - d) >= half_height + h for a, d, w, h in taken)
+        )
+        if side := next(free, None):
+            taken.append((*boxes[side], half_width, half_height))
+        sides.append(side)
+    return sides

@@ -1,0 +1,36 @@
+"""From charts to one HTML file."""
+
+import base64
+import hashlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from apphabit.knowledge.taxonomy import leaf
+from apphabit.report import words
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(**content: Any) -> str:
+    """The page. Its policy lets the browser fetch nothing, and run no script but its own."""
+    templates = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (words.clip, words.context, words.counted, words.day, words.number, words.percent, words.weekday, leaf)
+    templates.filters.update({each.__name__: each for each in filters})
+    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    own = {"policy": Markup(policy), "style": Markup(style), "script": Markup(script), "version": version("apphabit")}
+    return templates.get_template("page.html").render(**content, **own, place_words=words.PLACES)
