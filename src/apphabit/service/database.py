@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from apphabit import storage
 from apphabit.errors import ApphabitError
 
 FILE_NAME = "apphabit.sqlite"
-FORMAT_VERSION = 1
+# Snapshots hold states as a model file does, so the two formats change together.
+FORMAT_VERSION = storage.FORMAT_VERSION
 _APPLICATION_ID = int.from_bytes(b"aphb")
 _PAGE_BYTES = 4096
 _ROWS_A_STATEMENT = 500

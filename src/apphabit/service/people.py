@@ -61,11 +61,12 @@ class People:
 
     def _drop_erased(self) -> None:
         model = self.model
+        # A loaded model's states share one array, which would keep in memory whoever is erased later.
+        model.states = {user: state.copy() for user, state in model.states.items()}
         if erased := [user for user in model.states if self._database.was_erased(user)]:
             model.forget(*erased)
             note(f"Left out {len(erased):,} erased here but still in the model file. See `apphabit forget`.")
-        # A loaded model's states share one array, which would keep in memory whoever is erased later.
-        model.states = {user: state.copy() for user, state in model.states.items()}
+        # A crash may have come between erasing someone and emptying the log.
         self._database.flush()
 
     def _restore(self) -> None:
