@@ -1,8 +1,11 @@
 import json
+import os
 import random
+import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -96,6 +99,7 @@ def test_the_reply_counts_every_event(server):
         ({"app": None}, "app"),
         ({"user": "x" * 1001}, "user"),
         ({"user": True}, "user"),
+        ({"user": 1e18}, "user"),
         ({"palce": "home"}, "palce"),
     ],
 )
@@ -180,7 +184,24 @@ def test_classify_agrees_with_the_library_and_downloads_nothing(server):
     assert reply[0]["category"] == apphabit.classify(apps[:1], encoder=False)["category"][0]
     assert reply[1]["group"] == "Games"
     assert len(reply[1]["top"]) == 2
+    assert server.http.post("/v1/classify", json=apps[:1]).json()[0]["category"] == reply[0]["category"]
     assert not list(server.data.with_suffix(".hub").rglob("*.onnx"))
+
+
+def test_a_stuck_classifier_holds_up_nothing_else(server, program):
+    server.http.post("/v1/classify", json=["Slack"]).raise_for_status()
+    worker = int(subprocess.check_output([program("pgrep"), "-P", str(server.process.pid)]))
+    with ThreadPoolExecutor(1) as pool:
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            stuck = pool.submit(server.http.post, "/v1/classify", json=["Slack"])
+            for minute in range(20):
+                server.post([event("patient", f"app{minute}", minute)])
+                assert server.next("patient")["launches"] == minute + 1
+            assert not stuck.done()
+        finally:
+            os.kill(worker, signal.SIGCONT)
+    assert stuck.result().status_code == 200
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):

@@ -27,7 +27,7 @@ from apphabit.service.people import People
 from apphabit.service.settings import MAX_BODY_BYTES, ServeSettings
 
 _EVENTS = TypeAdapter[list[schemas.Event]](schemas.Events)
-_APPS = TypeAdapter(schemas.Apps)
+_APPS = TypeAdapter[schemas.Apps](schemas.AppsOrList)
 _AN_EVENT = {"user": "ana", "app": "com.Slack", "time": "2025-03-14T08:30:00+01:00", "place": "office"}
 _USER = {"name": "user", "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
 _REFUSED: dict[int | str, dict[str, Any]] = {"4XX": {"model": schemas.Problem, "description": "Refused."}}

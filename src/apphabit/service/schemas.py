@@ -23,9 +23,9 @@ from apphabit.service.settings import MAX_APPS, MAX_EVENTS, MAX_ID_CHARACTERS, M
 
 Parsed = TypeVar("Parsed")
 # Python alone would also read a bare date, or some epoch numbers, as a time.
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?", re.ASCII)
-# A misspelt field would otherwise be dropped in silence. Numbers are ids too, as they are in a file.
-_checked = with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True))
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-][01]\d(:?[0-5]\d)?)?", re.ASCII)
+# A misspelt field would otherwise be dropped in silence.
+_checked = with_config(ConfigDict(extra="forbid", str_strip_whitespace=True))
 
 
 def read_time(text: object) -> datetime:
@@ -35,8 +35,14 @@ def read_time(text: object) -> datetime:
     raise ValueError("write the local time with its offset, as 2025-03-14T08:30:00+01:00")
 
 
-Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_CHARACTERS)]
-Place = Annotated[str, StringConstraints(max_length=MAX_ID_CHARACTERS)]
+def _as_text(given: object) -> object:
+    """A whole number is an id, as in a file. A float may have lost digits, or be a NaN that stands for nothing."""
+    return str(given) if type(given) is int else given
+
+
+_OR_NUMBER = BeforeValidator(_as_text, json_schema_input_type=str | int)
+Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_CHARACTERS), _OR_NUMBER]
+Place = Annotated[str, StringConstraints(max_length=MAX_ID_CHARACTERS), _OR_NUMBER]
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT_CHARACTERS)]
 Time = Annotated[datetime, PlainValidator(read_time), WithJsonSchema({"type": "string", "format": "date-time"})]
 
@@ -69,12 +75,17 @@ class Apps(TypedDict):
     """Apps to classify, and how many categories to list in `top`."""
 
     apps: Annotated[
-        list[Annotated[App, BeforeValidator(_as_app, json_schema_input_type=App | Id)]],
+        list[Annotated[App, BeforeValidator(_as_app, json_schema_input_type=App | str)]],
         Field(max_length=MAX_APPS, fail_fast=True),
     ]
     k: NotRequired[Annotated[int, Field(ge=1, le=MAX_K)]]
 
 
+def _as_apps(given: object) -> object:
+    return {"apps": given} if isinstance(given, list) else given
+
+
+AppsOrList = Annotated[Apps, BeforeValidator(_as_apps, json_schema_input_type=Apps | list[App | str])]
 Events = Annotated[list[Event], Field(max_length=MAX_EVENTS, fail_fast=True)]
 
 
@@ -143,7 +154,7 @@ def parse(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
         raise HTTPException(413, f"A batch may hold up to {fault['ctx']['max_length']:,} items. Send it in parts.")
     where = ", ".join(f"item {step} (from 0)" if isinstance(step, int) else f"field {step!r}" for step in fault["loc"])
     cause = fault["msg"].removeprefix("Value error, ")
-    raise HTTPException(422, f"Fault in {where or 'the body'}: {cause}. Nothing was stored.")
+    raise HTTPException(422, f"Fault in {where or 'the body'}: {cause}. Nothing was done.")
 
 
 def described(adapter: TypeAdapter[Any], example: object) -> dict[str, Any]:
