@@ -29,6 +29,10 @@ class Stored(NamedTuple):
     manifest: dict[str, Any]
     arrays: dict[str, NDArray[Any]]
 
+    def arrays_under(self, prefix: str) -> dict[str, NDArray[Any]]:
+        """The arrays whose names start with `prefix`, without it."""
+        return {name.removeprefix(prefix): array for name, array in self.arrays.items() if name.startswith(prefix)}
+
 
 @contextmanager
 def replacing(path: AnyPath, *, private: bool = False) -> Iterator[Path]:

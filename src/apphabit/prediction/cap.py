@@ -29,7 +29,9 @@ class DecayedProfile:
         check_ranges(self, beta=(0, 1), tau_hours=(0.001, 10**6), sharpness=(0.1, 40))
 
 
-class _Parameters(NamedTuple):
+class Parameters(NamedTuple):
+    """The vectors and the profile's settings, with `tau` in seconds."""
+
     lookup: Lookup
     offered: Vectors
     beta: float
@@ -38,7 +40,7 @@ class _Parameters(NamedTuple):
 
 
 @part
-def _score(given: _Parameters, person: Person, now: Moment, found: Records) -> int:
+def score(given: Parameters, person: Person, now: Moment, found: Records) -> int:
     """Decay is measured from the last launch. The rest is common to every term, and would underflow after a gap."""
     tail, lookup = person.tail, given.lookup
     if len(tail) == 0:
@@ -61,8 +63,8 @@ def _score(given: _Parameters, person: Person, now: Moment, found: Records) -> i
 
 
 @kernel
-def _answer(given: _Parameters, job: Job) -> State:
-    return answer(_score, given, job)
+def _answer(given: Parameters, job: Job) -> State:
+    return answer(score, given, job)
 
 
 class Cap(Embedded):
@@ -71,9 +73,13 @@ class Cap(Embedded):
     options = (*EMBEDDING_OPTIONS, *(each.name for each in fields(DecayedProfile)))
     default_profile = DecayedProfile()
 
-    def answer(self, job: Job) -> State:
+    def parameters(self, popularity: Vectors) -> Parameters:
+        """What the kernel reads."""
         beta, tau_hours, sharpness = map(float, (self.profile.beta, self.profile.tau_hours, self.profile.sharpness))
-        return _answer(_Parameters(self.lookup, job.popularity, beta, tau_hours * HOUR, sharpness), job)
+        return Parameters(self.lookup, popularity, beta, tau_hours * HOUR, sharpness)
+
+    def answer(self, job: Job) -> State:
+        return _answer(self.parameters(job.popularity), job)
 
     def reasons(self, job: Job, vocabulary: Vocabulary) -> list[list[str]]:
         return reasons_by_profile(job, "ranked by closeness to your recent apps and places")

@@ -11,6 +11,7 @@ from apphabit.errors import ApphabitError
 METHODS = {
     "habit": "habit.method:Habit",
     "pretrained": "habit.method:Pretrained",
+    "habit-cap": "habit.with_cap:HabitWithCap",
     "cap": "cap:Cap",
     "ge": "ge:GraphEmbedding",
     "m-ge": "m_ge:ModifiedGraphEmbedding",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apphabit.native import step
+from apphabit.native import part, step
 from apphabit.prediction.habit.scene import Floats
 from apphabit.prediction.history import DAY, HOUR, NO_PLACE, NOBODY, Moment, Records, State, view
 from apphabit.prediction.vocabulary import Vocabulary
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 # Sorted by context, which is a kind in the upper half and an hour, a place key or an app code in the lower.
 CROWD = np.dtype([("context", "<i8"), ("app", "<i4"), ("share", "<f4")])
-AT_HOUR, AT_PLACE, AFTER_APP = range(3)
+KINDS = 3
+AT_HOUR, AT_PLACE, AFTER_APP = range(KINDS)
 _KIND = 2**32
 _APPS_A_CONTEXT = 12
 # Launches' worth of doubt about a context's shares.
@@ -54,15 +55,12 @@ def count_crowd(launches: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFrame:
     )
 
 
-def crowd_of(counts: Iterable[pl.DataFrame], vocabulary: Vocabulary) -> Records:
+def crowd_of(counts: pl.DataFrame, vocabulary: Vocabulary) -> Records:
     """Each context's commonest apps, where enough people open the app in that very context."""
     import polars as pl
 
     kept = (
-        pl.concat(counts)
-        .group_by("context", "app")
-        .sum()
-        .with_columns(share=pl.col("launches") / (pl.sum("launches").over("context") + _DOUBT))
+        counts.with_columns(share=pl.col("launches") / (pl.sum("launches").over("context") + _DOUBT))
         .filter(pl.col("users") >= vocabulary.min_users)
         .sort("context", "launches", "app", descending=[False, True, False])
         .filter(pl.int_range(pl.len()).over("context") < _APPS_A_CONTEXT)
@@ -76,7 +74,7 @@ def crowd_in(log: Log, vocabulary: Vocabulary) -> Records:
 
     if len(vocabulary.popularity) == 0:
         return np.empty(0, CROWD)
-    return crowd_of((count_crowd(part, vocabulary) for part in log.parts(*COLUMNS)), vocabulary)
+    return crowd_of(log.total(lambda part: count_crowd(part, vocabulary), ["context", "app"], *COLUMNS), vocabulary)
 
 
 def without_apps(crowd: Records, apps: Iterable[int]) -> Records:
@@ -110,28 +108,27 @@ def rows_of(crowd: Records, kind: int, now: Moment, last_app: int) -> slice:
     return slice(low, high)
 
 
-@step
+@part
 def add_new_apps(
     crowd: Records, popularity: Floats, now: Moment, last_app: int, chance: float, found: Records, own: int
 ) -> int:
     """After the `own` apps in `found`, list those that the context lifts above their popularity."""
-    count = own
-    for kind in range(3):
+    listed_at = np.zeros(len(popularity), np.uint16)  # by app, counting from 1
+    for i in range(own):
+        if found[i].app < len(popularity):
+            listed_at[found[i].app] = i + 1
+    count, whole = own, 1.0
+    for kind in range(KINDS):
         for row in crowd[rows_of(crowd, kind, now, last_app)]:
             lift = _CONTEXT_WEIGHT * (row.share - popularity[row.app])
-            if lift <= 0 or popularity[row.app] == 0:
+            if lift <= 0 or popularity[row.app] == 0 or 0 < listed_at[row.app] <= own:
                 continue
-            at = 0
-            while at < count and found[at].app != row.app:
-                at += 1
-            if at == count:
-                found[at].app, found[at].probability = row.app, popularity[row.app]
+            if listed_at[row.app] == 0:
+                found[count].app, found[count].probability = row.app, popularity[row.app]
                 count += 1
-            if at >= own:
-                found[at].probability += lift
-    whole = 1.0
-    for each in found[own:count]:
-        whole += each.probability - popularity[each.app]
+                listed_at[row.app] = count
+            found[listed_at[row.app] - 1].probability += lift
+            whole += lift
     for each in found[own:count]:
         each.probability *= chance / whole
     return count

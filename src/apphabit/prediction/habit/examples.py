@@ -49,7 +49,7 @@ class Examples(NamedTuple):
 
 @template
 def collect_with(
-    add_signals: Callable[..., None], given: Any, empty: State, launches: Records, scenes: Records, cases: Records
+    add_signals: Callable[..., Any], given: Any, empty: State, launches: Records, scenes: Records, cases: Records
 ) -> Records:
     """Replay one person, fill in a scene before each launch that `cases` names, and return the whole tail."""
     growing = draft(empty, len(launches))
@@ -93,17 +93,19 @@ def chosen_people(sizes: pl.DataFrame) -> pl.DataFrame:
     return shuffled.filter(pl.col("len").cum_sum() - pl.col("len") < MOST_LAUNCHES).select("user", "len")
 
 
-def examples_of(log: Log, vocabulary: Vocabulary, collector: Collect, seed: int, threads: int) -> Examples:
-    """Up to `MOST_EXAMPLES` launches of `chosen_people`, other than their first."""
-    people = chosen_people(pl.concat(part.group_by("user").len() for part in log.parts("user")))
-    parts = (part.join(people, on="user", how="semi", maintain_order="left") for part in log.parts(*encoding.COLUMNS))
+def examples_of(
+    log: Log, vocabulary: Vocabulary, collector: Collect, seed: int, threads: int, most: int = MOST_EXAMPLES
+) -> Examples:
+    """Up to `most` launches of `chosen_people`, other than their first."""
+    people = chosen_people(pl.concat(log.map(lambda part: part.group_by("user").len(), "user")))
+    parts = log.map(lambda part: part.join(people, on="user", how="semi", maintain_order="left"), *encoding.COLUMNS)
     sample = pl.concat(parts).sort("user", maintain_order=True)
     launches = encoding.launches_of(sample, vocabulary)
     position = pl.int_range(pl.len()).over("user")
     positions, late = sample.select(a=position, b=position >= pl.len().over("user") * 7 / 8)
     rows = np.flatnonzero(positions.to_numpy())
-    if len(rows) > MOST_EXAMPLES:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, MOST_EXAMPLES, replace=False))
+    if len(rows) > most:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
     found = Examples(np.zeros(len(sample), PAST), np.zeros(len(rows), SCENE), np.zeros(len(rows), CASE))
     found.cases["end"], found.cases["late"] = positions.to_numpy()[rows], late.to_numpy()[rows]
 

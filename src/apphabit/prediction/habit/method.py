@@ -1,6 +1,6 @@
 """`habit` and `pretrained` as methods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -25,6 +25,16 @@ def shipped_weights() -> Floats:
     return weights.from_stored(storage.load(SHIPPED, WEIGHTS_KIND))
 
 
+def learn_weights(training: Training, collect: Callable[[State, Records, Records, Records], Records]) -> Floats:
+    """Train the ranker on a bounded sample of the log. `collect` is a kernel that calls `examples.collect_with`."""
+    from apphabit.prediction.habit.examples import examples_of
+    from apphabit.prediction.habit.training import fit_weights
+
+    settings = training.settings
+    examples = examples_of(training.log, training.vocabulary, collect, settings.seed, settings.threads)
+    return fit_weights(examples, None if settings.from_scratch else shipped_weights(), settings.seed, settings.threads)
+
+
 class Habit(Method):
     """The ranker for a person's own apps, and the crowd's habits for apps new to them."""
 
@@ -39,18 +49,17 @@ class Habit(Method):
 
     @classmethod
     def fit_weights(cls, training: Training) -> Floats:
-        """The ranker's weights, from a bounded sample of the log."""
-        from apphabit.prediction.habit.examples import collect, examples_of
-        from apphabit.prediction.habit.training import fit_weights
+        """The ranker's weights."""
+        from apphabit.prediction.habit.examples import collect
 
-        settings = training.settings
-        examples = examples_of(training.log, training.vocabulary, collect, settings.seed, settings.threads)
-        return fit_weights(
-            examples, None if settings.from_scratch else shipped_weights(), settings.seed, settings.threads
-        )
+        return learn_weights(training, collect)
+
+    def parameters(self, popularity: Floats) -> Parameters:
+        """What the kernel reads."""
+        return Parameters(self.weights, self.crowd, popularity)
 
     def answer(self, job: Job) -> State:
-        return answer_job(Parameters(self.weights, self.crowd, job.popularity), job)
+        return answer_job(self.parameters(job.popularity), job)
 
     def reasons(self, job: Job, vocabulary: Vocabulary) -> list[list[str]]:
         return reasons_of(job, self.crowd, vocabulary)

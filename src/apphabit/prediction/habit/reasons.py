@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apphabit.native import kernel, step
-from apphabit.prediction.habit.crowd import AFTER_APP, AT_HOUR, AT_PLACE, rows_of
-from apphabit.prediction.habit.scene import MINUTES_APART, earlier, last_in_tail
+from apphabit.prediction.habit.crowd import AFTER_APP, AT_HOUR, AT_PLACE, KINDS, rows_of
+from apphabit.prediction.habit.routines import routine_of
+from apphabit.prediction.habit.scene import earlier, last_in_tail
 from apphabit.prediction.history import (
     DAY,
     DAY_MINUTES,
@@ -30,7 +31,6 @@ from apphabit.prediction.vocabulary import Vocabulary
 _LOOK_BACK = 12
 _FOLLOWERS = 100
 _RECENT = 200
-_NEAR_MINUTES = 30
 _LEAST = 3
 _OFTEN = 0.15
 _FAVOURITES = 5
@@ -41,25 +41,16 @@ def _own_reason(
     person: Person, now: Moment, slot: int, follows: int, followers: int, at_place: float
 ) -> tuple[int, int]:
     """`follows` of the last app's `followers` were this app; `at_place` of recent launches were at this place."""
-    tail, usage, minute = person.tail, person.apps[slot], now.clock % DAY // 60
-    index = last_in_tail(person, slot)
-    seen = near = days = drift = here = 0
-    counted = now.time
-    while index >= 0 and seen < _LOOK_BACK:
-        past = tail[index]
-        apart = past.minute + DAY_MINUTES - minute
-        if MINUTES_APART[apart] <= _NEAR_MINUTES:
-            near += 1
-            drift += (apart + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2
-            if counted - past.time > DAY / 2:
-                days, counted = days + 1, past.time
-        here += past.place == now.place
-        index, seen = earlier(tail, index), seen + 1
-    if days >= _LEAST and 3 * near >= seen:
-        return _ROUTINE, int((minute + drift / near) / 5 + DAY_MINUTES + 0.5) * 5 % DAY_MINUTES
+    usage, routine = person.apps[slot], routine_of(person, now, slot)
+    if routine.share:
+        return _ROUTINE, int((now.clock // 60 + routine.offset + DAY_MINUTES) / 5 + 0.5) * 5 % DAY_MINUTES
     if follows >= _LEAST and follows >= _OFTEN * followers:
         kind = _REOPENED if slot == person.latest else _USUALLY_FOLLOWS if 2 * follows > followers else _OFTEN_FOLLOWS
         return kind, int(person.apps[person.latest].app)
+    index, seen, here = last_in_tail(person, slot), 0, 0
+    while index >= 0 and seen < _LOOK_BACK:
+        here += person.tail[index].place == now.place
+        index, seen = earlier(person.tail, index), seen + 1
     if now.place != NO_PLACE and here >= _LEAST and here >= seen * max(0.6, 1.5 * at_place):
         return _HERE, 0
     ahead = 0
@@ -77,7 +68,7 @@ def _own_reason(
 @step
 def _crowd_reason(crowd: Records, now: Moment, app: int, last_app: int, popularity: float) -> tuple[int, int]:
     reason, share = _POPULAR, 1.5 * popularity
-    for kind in range(AFTER_APP + 1):
+    for kind in range(KINDS):
         for row in crowd[rows_of(crowd, kind, now, last_app)]:
             if row.app == app and row.share > share:
                 reason, share = _CROWD + kind, row.share

@@ -119,7 +119,7 @@ def _estimate(person: Person, time: float, minute: int, prior: Floats) -> None:
         for i in range(OWN_TAIL):
             matches += _SAME_HOUR[np.uint32(usage.minutes[i] + DAY_MINUTES - minute)]
         matches *= np.float32(min(usage.count, OWN_TAIL) / OWN_TAIL**2)
-        prior[slot] += np.float32(0.2) * matches * matches
+        prior[slot] += np.float32(0.5) * matches * matches
         slot = usage.older
 
 

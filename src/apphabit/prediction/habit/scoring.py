@@ -7,6 +7,7 @@ import numpy as np
 from apphabit.native import kernel, part
 from apphabit.prediction.habit.crowd import add_new_apps
 from apphabit.prediction.habit.network import Weights, forward, workspace
+from apphabit.prediction.habit.routines import lift_routines
 from apphabit.prediction.habit.scene import NEW, OTHER, SCENE, Floats, survey
 from apphabit.prediction.history import NOBODY, Moment, Person, Record, Records, State
 from apphabit.prediction.ranking import Job, answer
@@ -21,10 +22,11 @@ class Parameters(NamedTuple):
 
 
 @part
-def score_own(weights: Weights, person: Person, scene: Record, prior: Floats, found: Records) -> float:
+def score_own(weights: Weights, person: Person, now: Moment, scene: Record, prior: Floats, found: Records) -> float:
     """List all of the person's apps, and return the chance of a new one. `scene` and `prior` are `survey`'s."""
     work = workspace(len(person.apps))
     forward(weights, person.tail, scene, work)
+    lift_routines(person, now, scene, work.chances)
     for row in range(scene.count):
         found[row].app, found[row].probability = person.apps[scene.slots[row]].app, work.chances[row]
     unlisted = np.float32(1e-30)
@@ -40,16 +42,17 @@ def score_own(weights: Weights, person: Person, scene: Record, prior: Floats, fo
 
 
 @part
-def _score(given: Parameters, person: Person, now: Moment, found: Records) -> int:
+def score(given: Parameters, person: Person, now: Moment, found: Records) -> int:
+    """See `ranking.answer`."""
     last_app, new = NOBODY, 1.0
     if person.launches:
         scene, prior = np.empty(1, SCENE), np.empty(len(person.apps), np.float32)
         survey(person, now, prior, scene[0])
-        last_app, new = person.apps[person.latest].app, score_own(given.weights, person, scene[0], prior, found)
+        last_app, new = person.apps[person.latest].app, score_own(given.weights, person, now, scene[0], prior, found)
     return add_new_apps(given.crowd, given.popularity, now, last_app, new, found, len(person.apps))
 
 
 @kernel
 def answer_job(given: Parameters, job: Job) -> State:
     """`ranking.answer` with these scores."""
-    return answer(_score, given, job)
+    return answer(score, given, job)

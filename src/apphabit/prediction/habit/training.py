@@ -28,14 +28,14 @@ _LEAST_VALIDATION = 200
 class Schedule:
     """The rates fall linearly to zero. Attention's factors have their own rate and no decay."""
 
-    epochs: float = 2.5
-    batch: int = 128
-    rate: float = 0.006
-    factor_rate: float = 0.02
-    decay: float = 0.05
+    epochs: float = 4
+    batch: int = 256
+    rate: float = 0.01
+    factor_rate: float = 0.03
+    decay: float = 0.3
 
 
-REFINING = Schedule(epochs=1.5, rate=0.003, factor_rate=0.01)
+REFINING = Schedule(epochs=1.5, batch=128, rate=0.003, factor_rate=0.01, decay=0.05)
 
 
 @kernel

@@ -5,7 +5,7 @@ import numpy as np
 from apphabit.errors import ApphabitError
 from apphabit.prediction.habit.attention import BINS, CLOCK_BINS, EQUAL, FOLLOWER_BINS, HEADS, RELATION, RELATIONS
 from apphabit.prediction.habit.network import CONTEXT, HIDDEN, INPUTS, SHARES, TIME_BINS, Weights
-from apphabit.prediction.habit.scene import RECENCIES, Floats
+from apphabit.prediction.habit.scene import OWN, RECENCIES, Floats
 from apphabit.storage import Stored
 
 # Changes whenever the same weights would mean something else.
@@ -66,6 +66,8 @@ def initial(random: np.random.Generator) -> Floats:
     factors[RELATION.clock] -= 0.3 * (bins % CLOCK_BINS) * (heads % 8 == 4)
     for matrix in (weights.first, weights.context, weights.second):
         matrix += random.uniform(-1, 1, matrix.shape) / np.sqrt(len(matrix))
+    # Plain habit leaves this signal at 0, so its weights must start as they stay: without effect.
+    weights.first[SHARES + OWN.cap] = 0
     weights.trust[:HEADS] = 10 / HEADS
     return vector
 

@@ -1,0 +1,112 @@
+"""`habit-cap`: `habit` with CAP's score as one more signal, and CAP's neighbours as the guesses at a new app."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from apphabit.embedding.space import Space
+from apphabit.native import kernel, part
+from apphabit.prediction import cap
+from apphabit.prediction.habit import crowd as crowds
+from apphabit.prediction.habit.examples import collect_with
+from apphabit.prediction.habit.method import Habit, learn_weights
+from apphabit.prediction.habit.scene import OWN, OWN_SIGNALS, SCENE, Floats, octaves, survey
+from apphabit.prediction.habit.scoring import Parameters, score, score_own
+from apphabit.prediction.history import Moment, Person, Record, Records, State
+from apphabit.prediction.method import Method, Training
+from apphabit.prediction.ranking import SUGGESTION, Job, answer
+from apphabit.prediction.vocabulary import Vocabulary
+from apphabit.storage import Stored
+
+_CAP = "cap/"
+
+
+class _Both(NamedTuple):
+    habit: Parameters
+    cap: cap.Parameters
+
+
+@part
+def _add_signal(given: cap.Parameters, person: Person, now: Moment, scene: Record) -> Records:
+    """Put CAP's probability of each shortlisted app into the scene, and return its ranking of the others' apps."""
+    found = np.empty(len(person.apps) + len(given.offered), SUGGESTION)
+    count = cap.score(given, person, now, found)
+    for each in found[: len(person.apps)]:
+        for row in range(scene.count):
+            if person.apps[scene.slots[row]].app == each.app:
+                scene.own[row * OWN_SIGNALS + OWN.cap] = octaves(each.probability + 1e-9) / 6 + 1
+    return found[len(person.apps) : count]
+
+
+@part
+def _score(given: _Both, person: Person, now: Moment, found: Records) -> int:
+    if person.launches == 0:
+        return score(given.habit, person, now, found)
+    scene, prior, own = np.empty(1, SCENE), np.empty(len(person.apps), np.float32), len(person.apps)
+    survey(person, now, prior, scene[0])
+    neighbours = _add_signal(given.cap, person, now, scene[0])
+    new = score_own(given.habit.weights, person, now, scene[0], prior, found)
+    # CAP's vectors have unit length, so they say what is near but not what is common.
+    whole = 1e-30
+    for each in neighbours:
+        whole += each.probability * given.habit.popularity[each.app]
+    for i, each in enumerate(neighbours):
+        found[own + i].app = each.app
+        found[own + i].probability = new * each.probability * given.habit.popularity[each.app] / whole
+    return own + len(neighbours)
+
+
+@kernel
+def _answer(given: _Both, job: Job) -> State:
+    return answer(_score, given, job)
+
+
+@kernel
+def _collect(given: cap.Parameters, empty: State, launches: Records, scenes: Records, cases: Records) -> Records:
+    return collect_with(_add_signal, given, empty, launches, scenes, cases)
+
+
+class HabitWithCap(Method):
+    """Slower than `habit`, and no more accurate on the log that both were measured on."""
+
+    options = cap.Cap.options
+
+    def __init__(self, habit: Habit, embedded: cap.Cap) -> None:
+        self.habit = habit
+        self.cap = embedded
+
+    @property
+    def space(self) -> Space:
+        """For `similar`."""
+        return self.cap.space
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        embedded, popularity = cap.Cap.fit(training), training.vocabulary.popularity
+        vector: Floats = learn_weights(training, partial(_collect, embedded.parameters(popularity)))
+        return cls(Habit(vector, crowds.crowd_in(training.log, training.vocabulary)), embedded)
+
+    def answer(self, job: Job) -> State:
+        return _answer(_Both(self.habit.parameters(job.popularity), self.cap.parameters(job.popularity)), job)
+
+    def reasons(self, job: Job, vocabulary: Vocabulary) -> list[list[str]]:
+        return self.habit.reasons(job, vocabulary)
+
+    def forget(self, users: Sequence[str], erased_apps: Sequence[int]) -> None:
+        self.habit.forget(users, erased_apps)
+        self.cap.forget(users, erased_apps)
+
+    def keep_places(self, states: Iterable[State]) -> None:
+        self.habit.keep_places(states)
+
+    def stored(self) -> Stored:
+        habit, embedded = self.habit.stored(), self.cap.stored()
+        arrays = {_CAP + name: array for name, array in embedded.arrays.items()}
+        return Stored(habit.manifest | {_CAP: embedded.manifest}, habit.arrays | arrays)
+
+    @classmethod
+    def restore(cls, stored: Stored, vocabulary: Vocabulary) -> Self:
+        embedded = Stored(stored.manifest[_CAP], stored.arrays_under(_CAP))
+        return cls(Habit.restore(stored, vocabulary), cap.Cap.restore(embedded, vocabulary))
