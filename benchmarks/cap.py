@@ -10,26 +10,31 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import apphabit
 from apphabit.api.categories import app_types
 from apphabit.cli.output import print_table
+from apphabit.embedding.settings import KINDS, ROLES
+from apphabit.evaluation.metrics import METRICS
 from apphabit.evaluation.replay import run_tests
 from apphabit.evaluation.splits import by_time
-from apphabit.prediction import fitting
+from apphabit.prediction import embedded, fitting
+from apphabit.prediction.model import method_class
 from apphabit.prediction.settings import FitSettings
 
 SAMPLES = [3 * 10**6, 40 * 10**6]
 NOISE = [0, 0.03, 0.3, 1]
 # Each setting is varied alone, around the defaults.
 GRIDS = {
-    "cap": {"neighbour_noise": NOISE, "samples": SAMPLES, "tau_hours": [0.1, 1, 6, 24, 168], "sharpness": [5, 10, 20]},
-    "ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "window_minutes": [1, 360], "sharpness": [5, 10, 20]},
-    "m-ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "sharpness": [5, 10, 20]},
-    "prme": {"rate": [0.005, 0.15], "samples": SAMPLES, "penalty": [0, 0.001, 0.03]},
+    "cap": {"neighbour_noise": NOISE, "samples": SAMPLES, "tau_hours": [0.1, 0.25, 1, 24], "sharpness": [5, 20]},
+    "ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "window_minutes": [1, 360], "sharpness": [5, 20]},
+    "m-ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "sharpness": [5, 20]},
+    "prme": {"rate": [0.005, 0.15], "samples": SAMPLES, "penalty": [0, 1e-4, 0.001, 0.03]},
     "sta": {},
 }
 SHAPES = {
@@ -54,6 +59,22 @@ def measure(log, types, name, options, seeds):
     return {"method": name, "settings": " ".join(f"{key}={value}" for key, value in options.items()), **means}
 
 
+def other_vectors(log, types, name):
+    """Each choice of a node's two vectors, at unit length and as trained."""
+    split = by_time(log)
+    model = fitting.learn(log.where(split.train), name, lambda: types, FitSettings(threads=1))
+    method, space = model.method, model.method.space
+    # Long vectors would make a sharp softmax round distinct scores to zero.
+    method.profile = replace(method.profile, sharpness=1)
+    roles = {role: np.concatenate([space.vectors(kind, role) for kind in KINDS]) for role in ROLES}
+    for role, vectors in (roles | {"the other half": space.halves[0]}).items():
+        for length, scale in (("unit", embedded.unit), ("as trained", np.asarray)):
+            with mock.patch.object(embedded, "unit", scale):
+                method.lookup = embedded.lookup_of(replace(space, halves=np.stack([vectors] * 2)), model.vocabulary.ids)
+            launch = run_tests({name: model}, log, split, 1).scores.row(0, named=True)
+            yield {"method": name, "vectors": role, "length": length, **{key: launch[key] for key in METRICS}}
+
+
 def accuracy(arguments):
     log = apphabit.read(arguments.folder / "ubiqlog_launches.csv.gz", clean=False)
     training = log.where(by_time(log).train)
@@ -62,6 +83,8 @@ def accuracy(arguments):
         for name in names:
             variants = [{}, *({key: value} for key, values in GRIDS[name].items() for value in values)]
             print_table(measure(training, types, name, options, arguments.seeds) for options in variants)
+            if issubclass(method_class(name), embedded.Embedded):
+                print_table(other_vectors(training, types, name))
     else:
         print_table(
             measure(log, types, name, {}, arguments.seeds) for name in arguments.only or [*names, "mru", "markov"]

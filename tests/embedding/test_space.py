@@ -85,7 +85,7 @@ def test_a_node_is_found_as_people_type_it(kind, typed, meant):
         ("place", "park", "fits 2 nodes"),
         ("time", "24:00", "not a time of day"),
         ("time", "noon", "not a time of day"),
-        ("time", "1pm", "'13:00' was not in the fitted log"),
+        ("time", "1pm", "no vector for the time '13:00'"),
         ("weather", "rain", "no kind of node"),
     ],
 )

@@ -119,7 +119,7 @@ class Space:
                 raise ApphabitError(f"{name!r} fits {len(matches):,} nodes, such as {_some(matches)}. Name one.")
         close = names.filter(names.str.to_lowercase().str.contains(name.lower(), literal=True)).to_list()
         close = close or difflib.get_close_matches(name, names.head(_MOST_COMPARED)) or names.head(3).to_list()
-        raise ApphabitError(f"The {kind} {name!r} was not in the fitted log. Try one such as {_some(close)}.")
+        raise ApphabitError(f"There is no vector for the {kind} {name!r}. Try one such as {_some(close)}.")
 
     def table(self, role: Role = "common") -> pl.DataFrame:
         """Every node, as `kind, name, label, vector`."""

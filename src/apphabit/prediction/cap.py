@@ -22,7 +22,7 @@ class DecayedProfile:
     """`beta` is the weight of places against apps, and `tau_hours` the unit of the decay exp(−Δt)."""
 
     beta: float = 0.5
-    tau_hours: float = 1.0
+    tau_hours: float = 0.5
     sharpness: float = 10.0
 
     def __post_init__(self) -> None:

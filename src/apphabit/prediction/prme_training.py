@@ -31,7 +31,7 @@ class PrmeSettings:
     gap_hours: float = 6
     samples: int | None = None
     rate: float = 0.05
-    penalty: float = 1e-4
+    penalty: float = 1e-5
 
     def __post_init__(self) -> None:
         check_ranges(
