@@ -35,9 +35,10 @@ class Bag:
     unseen_idf: float
 
     @classmethod
-    def fit(cls, terms: Terms, at_least: int = 1) -> "Bag":
-        """Keep the terms that `at_least` documents hold."""
-        held = terms.table.group_by("term", maintain_order=True).len().filter(pl.col("len") >= at_least)
+    def fit(cls, terms: Terms, large: float = np.inf) -> "Bag":
+        """Learn the terms. If there are more than `large`, leave out those that only one document holds."""
+        held = terms.table.group_by("term", maintain_order=True).len()
+        held = held.filter(pl.col("len") > 1) if held.height > large else held
         idf = ((terms.size + 1) / (pl.col("len") + 1)).log() + 1
         vocabulary = held.select("term", idf=idf.cast(pl.Float32)).with_row_index("column")
         return cls(vocabulary, float(np.log((terms.size + 1) / 2) + 1))

@@ -42,7 +42,7 @@ class _Weights(NamedTuple):
 
 
 # The more a description says, the less a name counts. Weights slide from the first set to the second.
-_BARE = _Weights(grams=1.0, parts=0.5, stems=1.0, phrases=0.0, sentence=1.0, default_category=0.7)
+_BARE = _Weights(grams=1.0, parts=1.0, stems=1.0, phrases=0.0, sentence=1.0, default_category=0.7)
 _DESCRIBED = _Weights(grams=0.5, parts=0.2, stems=4.0, phrases=3.0, sentence=0.7, default_category=0.2)
 _FULL_DESCRIPTION_BYTES = 400
 _CONTEXT_WEIGHTS = (1.0, 0.3)

@@ -47,8 +47,10 @@ class MaxEnt:
     shared: Floats
 
     @classmethod
-    def fit(cls, features: Features, labels: Numbers, prior: Prior, start: "MaxEnt | None" = None) -> "MaxEnt":
-        """The weights of greatest posterior probability, by L-BFGS."""
+    def fit(
+        cls, features: Features, labels: Numbers, prior: Prior, start: "MaxEnt | None" = None, tolerance: float = 1e-6
+    ) -> "MaxEnt":
+        """The weights of greatest posterior probability, by L-BFGS, until a step gains less than `tolerance`."""
         from scipy.optimize import Bounds, minimize
 
         apps, categories, paired = features.paired.shape
@@ -75,7 +77,7 @@ class MaxEnt:
             return surprise + (shift**2 / variance).sum() / 2, gradient * scale
 
         first = mean if start is None else np.r_[start.own.ravel(), start.shared]
-        options = {"maxiter": _MAX_STEPS, "ftol": 1e-6, "maxcor": 5}
+        options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "maxcor": 5}
         floor = prior.shared_floor
         bounds = None if floor is None else Bounds((np.r_[np.full(size, -np.inf), floor] - mean) / scale)
         steps = minimize(loss, (first - mean) / scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x

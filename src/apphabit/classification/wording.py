@@ -70,11 +70,8 @@ class Wording:
 
     @classmethod
     def fit(cls, kinds: Sequence[Terms]) -> "Wording":
-        """Learn the vocabularies. One that would be very large leaves out the terms that only one app holds."""
-        bags = [Bag.fit(terms) for terms in kinds]
-        return cls(
-            tuple(Bag.fit(terms, 2) if len(bag) > _LARGE else bag for bag, terms in zip(bags, kinds, strict=True))
-        )
+        """Learn the vocabularies."""
+        return cls(tuple(Bag.fit(terms, _LARGE) for terms in kinds))
 
     def rows(self, kinds: Sequence[Terms], weights: Iterable[float | Floats]) -> sparse.csr_array:
         """TF-IDF of each kind of term, side by side.

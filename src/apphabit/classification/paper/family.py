@@ -12,6 +12,7 @@ from apphabit.classification.evidence import Examples
 from apphabit.classification.maxent import Features, Floats, Numbers
 
 INNER_FOLDS = 10
+_LARGE = 20_000
 
 
 class Family(NamedTuple):
@@ -44,10 +45,10 @@ def sums(rows: sparse.csr_array, groups: Numbers, size: int) -> sparse.csr_array
     return sparse.csr_array(members, shape=(size, len(groups))) @ rows
 
 
-def boolean(examples: Examples, terms_of: Callable[[pl.DataFrame], Terms], at_least: int = 1) -> Family:
+def boolean(examples: Examples, terms_of: Callable[[pl.DataFrame], Terms]) -> Family:
     """A feature for each term, which is 1 for the apps that hold it."""
     terms = terms_of(examples.apps)
-    bag = Bag.fit(terms, at_least)
+    bag = Bag.fit(terms, _LARGE)
 
     def features(terms: Terms) -> Features:
         return Features(bag.counts(terms).sign(), np.zeros((terms.size, len(examples.taxonomy), 0)))

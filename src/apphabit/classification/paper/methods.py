@@ -27,6 +27,7 @@ FAMILIES: dict[str, Sequence[Callable[[Examples], Family]]] = {
 _VARIANCES = (0.01, 0.1, 1.0, 10.0, 100.0)
 _VALIDATION_EVERY = 5
 _FEWEST_TO_TUNE = 50
+_TOLERANCE = 1e-4
 
 
 def fit(method: str, examples: Examples) -> Predict:
@@ -59,9 +60,9 @@ def _tuned(features: Features, labels: Numbers) -> MaxEnt:
     training, validation = features.rows(~held), features.rows(held)
     best, chosen, start = -np.inf, _VARIANCES[0], None
     for variance in _VARIANCES:
-        model = MaxEnt.fit(training, labels[~held], Prior(variance), start)
+        model = MaxEnt.fit(training, labels[~held], Prior(variance), start, _TOLERANCE)
         likelihood = np.log(model.probabilities(validation)[np.arange(held.sum()), labels[held]] + 1e-9).sum()
         if likelihood <= best:
             break
         best, chosen, start = likelihood, variance, model
-    return MaxEnt.fit(features, labels, Prior(chosen), start)
+    return MaxEnt.fit(features, labels, Prior(chosen), start, _TOLERANCE)
