@@ -1,0 +1,130 @@
+"""habit beside RecBole's RepeatNet and SASRec, on one split and one thread: python benchmarks/peers.py DATA_FOLDER
+
+Needs the extra `peers`. The peers get every benefit of the doubt: their inputs are built outside the timing, they
+run in a bare loop without RecBole's trainer, and their fit time ends at their best epoch on validation data.
+"""
+
+import copy
+import sys
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import torch
+from prediction import cases_of, habit_speed, summary, timed, ubiqlog
+from recbole.model.sequential_recommender.repeatnet import RepeatNet
+from recbole.model.sequential_recommender.sasrec import SASRec
+
+from apphabit.cli.output import print_table
+from apphabit.evaluation.splits import by_time
+
+HISTORY, BATCH, RATE, DROPOUT = 20, 256, 0.002, 0.2
+MOST_EPOCHS, PATIENCE = 15, 2
+SINGLE_QUERIES = 1000
+# RecBole's defaults, but for the dropout: 0.5 suits shops with far more items.
+CONFIG = {
+    "USER_ID_FIELD": "user",
+    "ITEM_ID_FIELD": "app",
+    "LIST_SUFFIX": "s",
+    "ITEM_LIST_LENGTH_FIELD": "length",
+    "NEG_PREFIX": "not_",
+    "MAX_ITEM_LIST_LENGTH": HISTORY,
+    "device": "cpu",
+    "embedding_size": 64,
+    "hidden_size": 64,
+    "inner_size": 256,
+    "n_layers": 2,
+    "n_heads": 2,
+    "hidden_act": "gelu",
+    "layer_norm_eps": 1e-12,
+    "initializer_range": 0.02,
+    "loss_type": "CE",
+    **dict.fromkeys(("dropout_prob", "hidden_dropout_prob", "attn_dropout_prob"), DROPOUT),
+}
+
+
+class Sequences:
+    """Each launch with the apps before it, oldest first and padded with 0, as RecBole takes them."""
+
+    def __init__(self, launches: pl.DataFrame) -> None:
+        self.launches = launches
+        apps = launches["app"].rank("dense").to_numpy().astype(np.int64)
+        position = launches.select(pl.int_range(pl.len()).over("user")).to_series().to_numpy()
+        length, steps = np.minimum(position, HISTORY), np.arange(HISTORY)
+        rows = np.minimum((np.arange(len(apps)) - length)[:, None] + steps, len(apps) - 1)
+        before = np.where(steps < length[:, None], apps[rows], 0)
+        self.previous = np.where(position > 0, np.roll(apps, 1), 0)
+        self.fields = {"app": apps, "apps": before, "length": np.maximum(length, 1)}
+        self.apps = int(apps.max()) + 1
+
+    def batches(self, rows: np.ndarray, size: int = BATCH) -> list[dict[str, torch.Tensor]]:
+        parts = np.split(rows, range(size, len(rows), size))
+        return [{name: torch.from_numpy(values[part]) for name, values in self.fields.items()} for part in parts]
+
+    def cases(self, model: torch.nn.Module, rows: np.ndarray) -> pl.DataFrame:
+        with torch.inference_mode():
+            scores = torch.cat([model.eval().full_sort_predict(batch) for batch in self.batches(rows)]).numpy()
+        each, true, previous = np.arange(len(rows)), self.fields["app"][rows], self.previous[rows]
+        ahead = scores > scores[each, true][:, None]
+        ahead[:, 0] = False
+        rank = 1 + ahead.sum(1)
+        return self.launches[rows].with_columns(
+            rank=rank, switch=true != previous, switch_rank=rank - ahead[each, previous], confidence=0.0
+        )
+
+
+def run_peer(kind: type, data: Sequences, train: np.ndarray, validation: np.ndarray, test: np.ndarray) -> dict:
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    model = kind(defaultdict(lambda: None, CONFIG), SimpleNamespace(num=lambda field: data.apps))
+    optimiser = torch.optim.Adam(model.parameters(), RATE)
+
+    def learn(batches):
+        for batch in batches:
+            optimiser.zero_grad()
+            model.train().calculate_loss(batch).backward()
+            optimiser.step()
+
+    seconds, epochs = 0.0, []
+    while len(epochs) < MOST_EPOCHS and (not epochs or max(epochs) in epochs[-PATIENCE:]):
+        batches = data.batches(random.permutation(train))
+        seconds += timed(lambda: learn(batches))  # noqa: B023
+        mrr = summary(data.cases(model, validation))["launch mrr"]
+        epochs.append((mrr, seconds, copy.deepcopy(model.state_dict())))
+        print(f"{kind.__name__}, epoch {len(epochs)}: validation MRR {mrr:.4f} after {seconds:.0f} s", file=sys.stderr)
+    _, fit, best = max(epochs)
+    model.load_state_dict(best)
+
+    def seconds_for(batches):
+        with torch.inference_mode():
+            return min(timed(lambda: [model.full_sort_predict(each).topk(5) for each in batches]) for _ in range(3))
+
+    return summary(data.cases(model, test)) | {
+        "fit, s": fit,
+        "one query, µs": 1e6 * seconds_for(data.batches(test[:SINGLE_QUERIES], 1)) / SINGLE_QUERIES,
+        "batch, a second": len(test) / seconds_for(data.batches(test)),
+    }
+
+
+def main(folder: Path) -> None:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    log = ubiqlog(folder)
+    split, data = by_time(log), Sequences(log.launches)
+    is_test = log.launches.select(split.test).to_series().to_numpy()
+    times = log.launches["time"].to_numpy()
+    is_late = times >= np.sort(times[~is_test])[int(0.9 * (~is_test).sum())]
+    rows = [np.flatnonzero(mask) for mask in (~is_late & (data.previous > 0), is_late & ~is_test, is_test)]
+    peers = {kind.__name__: run_peer(kind, data, *rows) for kind in (RepeatNet, SASRec)}
+    ours = summary(cases_of(log, split, "habit")) | habit_speed(log)
+    lead = {}
+    for name, value in ours.items():
+        theirs = [peer[name] for peer in peers.values()]
+        lead[name] = min(theirs) / value if name in ("fit, s", "one query, µs") else value / max(theirs)
+    print_table({"method": name, **row} for name, row in {**peers, "habit": ours, "lead, ×": lead}.items())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
