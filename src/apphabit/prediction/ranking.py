@@ -41,7 +41,7 @@ NO_SWITCH = -1
 # In place of a rank: the query is dated before the person's last launch, and was not answered.
 TOO_EARLY = -2
 # How far down the population's list an unfiltered ranking goes.
-_POPULAR = 100
+_POPULAR = 50
 
 
 class Job(NamedTuple):
