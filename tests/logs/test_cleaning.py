@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -79,6 +80,14 @@ def test_scratch_files_have_no_name_and_outlive_the_log(tmp_path, monkeypatch):
     queries = read(pl.DataFrame({"user": list("abcdef"), "time": START, "app": "a"})).partitions
     assert [query.collect().height for query in queries] == [2, 2, 2]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_part_with_no_launch_left_is_empty():
+    with ThreadPoolExecutor(1) as worker:
+        people = partitions.Partitioner(worker)
+        people.add(launches([("u", START, "android", None)]))
+        (part,) = people.parts()
+        assert_frame_equal(people.keep(clean(part).launches).collect(), LAUNCHES.to_frame())
 
 
 def test_durations_add_up_and_unknown_ones_stay_empty():

@@ -101,8 +101,3 @@ def test_batches_and_partitions_change_nothing(export, tmp_path, monkeypatch):
     pieces = read(source, **OPTIONS)
     assert_frame_equal(pieces.launches, whole.launches)
     assert pieces.tally == whole.tally
-
-
-def test_the_computers_zone_plays_no_part(export, tmp_path, monkeypatch):
-    monkeypatch.setenv("TZ", "America/Los_Angeles")
-    check(read(export.write(USES[:6], tmp_path), **OPTIONS), USES[:6], export)

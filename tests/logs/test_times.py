@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from datetime import date, datetime, time, timedelta
 
 import polars as pl
@@ -140,6 +143,24 @@ def test_order_and_gaps_use_the_instant_across_a_clock_change():
 def test_a_zone_leaves_local_times_as_they_are():
     skipped, twice = datetime(2025, 3, 30, 2, 30), datetime(2025, 10, 26, 2, 30)
     assert parse(skipped, twice, timezone="Europe/Berlin") == [(skipped, 3600), (twice, 7200)]
+
+
+def test_the_computers_zone_and_locale_play_no_part(tmp_path):
+    (tmp_path / "log.csv").write_text("time,app\n1741979700,微信\n", encoding="utf-8")
+    command = [
+        sys.executable,
+        "-m",
+        "apphabit.cli",
+        "convert",
+        "log.csv",
+        "--timezone",
+        "Europe/Berlin",
+        "-o",
+        "out.csv",
+    ]
+    computer = {"TZ": "America/Los_Angeles", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run(command, cwd=tmp_path, env=os.environ | computer, check=True)
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8").endswith("me,2025-03-14 20:15:00,微信,,3600,,\n")
 
 
 def test_a_column_named_utc_is_utc():

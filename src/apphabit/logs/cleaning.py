@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from apphabit.logs.codes import new_categorical
 from apphabit.logs.rules import EARLIEST, REPEAT_SECONDS, is_noise, latest
 from apphabit.logs.table import INSTANT
 from apphabit.logs.tally import WRONG_CLOCK, Tally
@@ -48,12 +49,14 @@ def instants(rows: pl.DataFrame) -> pl.Series:
 
 def by_person(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows in order of the person's id. Each person's keep their order."""
-    users = rows["user"]
-    if users.is_sorted():
-        return rows
+    users = rows["user"] if rows["user"].dtype == pl.Categorical else rows["user"].cast(new_categorical())
     # Small numbers in the order of the ids sort much faster than text.
-    ranks = users.cast(pl.Enum(users.unique().sort())).to_physical()
-    return rows[np.argsort(ranks.to_numpy(), kind="stable")]
+    people = users.unique()
+    codes = people.to_physical().gather(people.cast(pl.String).arg_sort()).to_numpy()
+    rank_of = np.zeros(codes.max(initial=0) + 1, np.min_scalar_type(len(codes)))
+    rank_of[codes] = np.arange(len(codes))
+    ranks = rank_of[users.to_physical().to_numpy()]
+    return rows if (ranks[1:] >= ranks[:-1]).all() else rows[np.argsort(ranks, kind="stable")]
 
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from apphabit.logs.aliases import plain
 from apphabit.logs.files import WrongKind
 from apphabit.logs.grids import Source
 from apphabit.logs.grids.base import BROKEN, Header
-from apphabit.logs.numbers import null_where, numbers
+from apphabit.logs.numbers import null_where
 from apphabit.logs.tally import BLANK, FOOTER, HEADER, LINE, RAGGED, UNREADABLE, Tally
 from apphabit.logs.writing import unguarded
 
@@ -133,8 +133,3 @@ def headers_with(source: Source, *names: str) -> list[Header]:
     """The headers that have all these names."""
     wanted = set(map(plain, names))
     return [header for header in source.headers if wanted <= set(map(plain, header.names))]
-
-
-def number(column: str) -> pl.Expr:
-    """`numbers` as an expression."""
-    return pl.col(column).map_batches(numbers, pl.Float64)

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import polars as pl
 
 from apphabit.errors import ApphabitError
+from apphabit.logs.ahead import ahead
 from apphabit.logs.cleaning import by_person
+from apphabit.logs.codes import Codes, packed
 
-# A log of up to this many rows never touches the disk.
-MEMORY_ROWS = 1_500_000
+# A log of up to about this many rows never touches the disk.
+MEMORY_ROWS = 8_000_000
 PARTITION_ROWS = 1_000_000
 _MARKS_A_PARTITION = 1000
 _RECORD_BATCH_ROWS = 16_384
@@ -23,6 +25,7 @@ _OPEN_FILES = 10_240
 
 def on_disk(rows: pl.DataFrame) -> pl.LazyFrame:
     """The rows in a private file with no name, which vanishes with the last query on it or with the process."""
+    _allow_open_files()
     try:
         with tempfile.TemporaryFile() as file:
             rows.write_ipc(file, compression="lz4", record_batch_size=_RECORD_BATCH_ROWS)
@@ -53,73 +56,71 @@ class _Run(NamedTuple):
     marks: pl.Series
     stride: int
 
-    def people(self, first: str, before: str | None) -> pl.DataFrame:
+    def people(self, first: str, before: str | None, codes: Codes) -> pl.DataFrame:
         start = max(self.marks.search_sorted(first, side="left") - 1, 0)
         end = len(self.marks) if before is None else self.marks.search_sorted(before, side="left")
-        rows = self.rows.slice(start * self.stride, (end - start) * self.stride).collect()
-        last = rows.height if before is None else int((rows["user"] < before).sum())
-        return rows[int((rows["user"] < first).sum()) : last]
-
-
-def _make_run(batches: list[pl.DataFrame]) -> _Run:
-    rows = pl.concat(batches, how="diagonal", rechunk=True)
-    batches.clear()
-    rows, stride = by_person(rows), max(PARTITION_ROWS // _MARKS_A_PARTITION, 1)
-    # A copy, since a selection would keep the text of all rows in memory.
-    return _Run(on_disk(rows), pl.Series(rows["user"].gather_every(stride).to_list()), stride)
-
-
-def _merge(runs: list[_Run], first: str, before: str | None) -> pl.DataFrame:
-    return pl.concat([run.people(first, before) for run in runs], how="diagonal", rechunk=True)
+        rows = codes.categories(self.rows.slice(start * self.stride, (end - start) * self.stride).collect())
+        # Only the rows next to the two outer marks can be other people's.
+        early = (rows["user"].head(self.stride).cast(pl.String) < first).sum()
+        late = 0 if before is None else (rows["user"].tail(self.stride).cast(pl.String) >= before).sum()
+        return rows[int(early) : rows.height - int(late)]
 
 
 class Partitioner:
     """Takes rows in any order, and gives them back by person in order of id, each person's in order of arrival.
 
-    One thread works on the scratch files, at most one part ahead of the caller.
+    `worker` sorts and merges, at most one part ahead of the caller. The parts' ids are categorical.
     """
 
     def __init__(self, worker: ThreadPoolExecutor) -> None:
         self._worker = worker
+        self._codes = Codes()
         self._held: list[pl.DataFrame] = []
-        self._held_rows = 0
+        self._held_rows = self._all_rows = 0
         self._runs: list[Future[_Run]] = []
-
-    @property
-    def spilled(self) -> bool:
-        """Whether the rows were too many for memory."""
-        return bool(self._runs)
 
     def add(self, rows: pl.DataFrame) -> None:
         """Take more rows."""
         self._held.append(rows)
         self._held_rows += rows.height
-        if self._held_rows > (PARTITION_ROWS if self._runs else MEMORY_ROWS):
-            self._spill()
-
-    def _spill(self) -> None:
-        if self._runs:
-            self._runs[-1].result()
-        else:
-            _allow_open_files()
-        self._runs.append(self._worker.submit(_make_run, self._held))
-        self._held, self._held_rows = [], 0
+        self._all_rows += rows.height
+        if self._held_rows > PARTITION_ROWS:
+            self._start_run()
 
     def parts(self) -> Iterator[pl.DataFrame]:
         """The parts, one at a time."""
         if not self._runs:
-            self._held = [pl.concat(self._held, how="diagonal", rechunk=True)]
-            yield self._held.pop()
+            yield self._joined(self._held)
             return
         if self._held_rows:
-            self._spill()
+            self._start_run()
         runs = [run.result() for run in self._runs]
         marks = pl.concat(run.marks for run in runs).sort()
         firsts = marks.gather_every(PARTITION_ROWS // runs[0].stride).unique(maintain_order=True).to_list()
-        ahead = None
-        for first, before in pairwise([*firsts, None]):
-            ready, ahead = ahead, self._worker.submit(_merge, runs, first, before)
-            if ready:
-                yield ready.result()
-        if ahead:
-            yield ahead.result()
+        yield from ahead((self._merge(runs, *people) for people in pairwise([*firsts, None])), self._worker)
+
+    def keep(self, launches: pl.DataFrame) -> pl.LazyFrame:
+        """A finished part, as a partition of a log."""
+        return self._codes.text(_stored(launches, self._all_rows))
+
+    def _start_run(self) -> None:
+        if self._runs:
+            self._runs[-1].result()
+        self._runs.append(self._worker.submit(self._make_run, self._held, self._all_rows))
+        self._held, self._held_rows = [], 0
+
+    def _joined(self, batches: list[pl.DataFrame]) -> pl.DataFrame:
+        rows = self._codes.categories(pl.concat(batches, how="diagonal"))
+        batches.clear()
+        return rows.rechunk()
+
+    def _make_run(self, batches: list[pl.DataFrame], all_rows: int) -> _Run:
+        rows, stride = by_person(self._joined(batches)), max(PARTITION_ROWS // _MARKS_A_PARTITION, 1)
+        return _Run(_stored(rows, all_rows), rows["user"].gather_every(stride).cast(pl.String), stride)
+
+    def _merge(self, runs: list[_Run], first: str, before: str | None) -> pl.DataFrame:
+        return pl.concat([run.people(first, before, self._codes) for run in runs], how="diagonal", rechunk=True)
+
+
+def _stored(rows: pl.DataFrame, all_rows: int) -> pl.LazyFrame:
+    return packed(rows).lazy() if all_rows <= MEMORY_ROWS else on_disk(packed(rows))

@@ -104,4 +104,4 @@ class CellLabels:
             labels = [f"place-{blake2b(seed.encode(), digest_size=6).hexdigest()}" for seed in seeds.to_series()]
             self._labels = self._visits.with_columns(label=pl.Series(labels, dtype=pl.String))
         label = pl.col(CELL).replace_strict(self._labels[CELL], self._labels["label"], default=None)
-        return rows.with_columns(pl.col("place").fill_null(label)).drop(CELL)
+        return rows.with_columns(pl.col("place").fill_null(label.cast(rows["place"].dtype))).drop(CELL)

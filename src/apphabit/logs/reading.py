@@ -17,7 +17,7 @@ from apphabit.logs.filters import filter_apps
 from apphabit.logs.formats import format_named
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
-from apphabit.logs.partitions import Partitioner, on_disk
+from apphabit.logs.partitions import Partitioner
 from apphabit.logs.rules import EARLIEST, Noise, is_noise
 from apphabit.logs.settings import FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, Reading
 from apphabit.logs.table import LAUNCHES, Log
@@ -71,7 +71,7 @@ def _partitions(inputs: Sequence[Any], intake: Intake, tally: Tally, people: Par
         for rows in people.parts():
             advance(rows.height)
             if (rows := finish_people(rows, intake, tally, noise)).height:
-                yield on_disk(rows) if people.spilled else rows.lazy()
+                yield people.keep(rows)
 
 
 def reading_settings(**options: Any) -> Reading:

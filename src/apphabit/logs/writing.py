@@ -30,7 +30,7 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: AnyPath) -> None:
             query.sink_parquet(scratch)
             return
         schema = query.collect_schema()
-        names = pl.select(_guarded(pl.lit(pl.Series(schema.names(), dtype=pl.String)))).to_series()
+        names = pl.select(guarded(pl.lit(pl.Series(schema.names(), dtype=pl.String)))).to_series()
         cells = [_as_text(pl.nth(at), kind).alias(names[at]) for at, kind in enumerate(schema.dtypes())]
         query.select(cells).sink_csv(scratch, separator=_SEPARATORS[suffix], datetime_format=_time_format(schema))
 
@@ -63,11 +63,12 @@ def _time_format(schema: pl.Schema) -> str | None:
 
 def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     if isinstance(kind, pl.List | pl.Array):
-        return _guarded(column.cast(pl.List(pl.String)).list.join("|"))
-    return _guarded(column.cast(pl.String)) if kind in (pl.String, pl.Categorical, pl.Enum) else column
+        return guarded(column.cast(pl.List(pl.String)).list.join("|"))
+    return guarded(column.cast(pl.String)) if kind in (pl.String, pl.Categorical, pl.Enum) else column
 
 
-def _guarded(text: pl.Expr) -> pl.Expr:
+def guarded(text: pl.Expr) -> pl.Expr:
+    """Text that a spreadsheet will not run as a formula."""
     risky = text.str.contains(rf"^\s*{_FORMULA}") & ~text.str.contains(_NEGATIVE_NUMBER)
     return pl.when(risky).then("'" + text).otherwise(text)
 

@@ -20,7 +20,7 @@ from apphabit.api.app_sources import (
 from apphabit.api.classify import classify
 from apphabit.classification.labels import taxonomy_for
 from apphabit.logs.table import Log
-from apphabit.logs.writing import _guarded as guarded
+from apphabit.logs.writing import guarded
 from apphabit.progress import note
 from apphabit.report.words import clip
 

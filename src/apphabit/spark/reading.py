@@ -169,5 +169,6 @@ def _clean(intake: Intake, noise: Callable[[str], bool], batches: Batches) -> It
             for rows in tables:
                 people.add(rows)
             for position, rows in enumerate(people.parts()):
-                yield blobs.packed(key, position, reading.finish_people(rows, intake, tally, noise))
+                launches = people.keep(reading.finish_people(rows, intake, tally, noise))
+                yield blobs.packed(key, position, launches.collect())
         yield blobs.result(key, tally)

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
 from typing import IO
@@ -10,13 +11,14 @@ from typing import IO
 import polars as pl
 
 from apphabit.errors import ApphabitError
+from apphabit.logs.ahead import ahead
 from apphabit.logs.files import File
 from apphabit.logs.grids.base import BROKEN, HEAD_LINES, Header
 from apphabit.logs.tally import LINE
 
 SEPARATORS = ",\t;|"
 MAX_LINE = 1_000_000
-_CHUNK = 16_000_000
+_CHUNK = 8_000_000
 _SLOW_BATCH_ROWS = 100_000
 # Splits nothing, so that a table of one column may hold commas.
 _NO_SEPARATOR = "\x1f"
@@ -47,6 +49,10 @@ class Delimited:
         return found
 
     def batches(self, header: Header, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        with ThreadPoolExecutor(1) as worker:
+            yield from ahead(self._batches(header, columns), worker)
+
+    def _batches(self, header: Header, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         with self._file.text(self._encoding) as text:
             for _ in range(header.line):
                 text.readline()
