@@ -13,7 +13,7 @@ from apphabit.evaluation.replay import Evaluation, run_tests
 from apphabit.evaluation.splits import Split, split_log
 from apphabit.logs.reading import read
 from apphabit.logs.table import INSTANT, LAUNCHES, Log
-from apphabit.prediction import fitting, times
+from apphabit.prediction import fitting, limits, times
 from apphabit.prediction.model import Model, method_class
 from apphabit.prediction.settings import DEFAULT_METHOD, RULES, FitSettings, split_settings
 from apphabit.progress import note
@@ -41,6 +41,7 @@ def fit(log: Any = None, method: str = DEFAULT_METHOD, *, apps: Any = None, **se
     """
     log = Log([LAUNCHES.to_frame().lazy()]) if log is None else read(log)
     shared, own = split_settings(settings)
+    limits.check_room(log)
     return fitting.remember(fitting.learn(log, method, types_of(log, apps), shared, own), log, shared.threads)
 
 

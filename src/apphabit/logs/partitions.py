@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -18,6 +19,8 @@ from apphabit.logs.codes import Codes, packed
 # A log of up to about this many rows never touches the disk.
 MEMORY_ROWS = 8_000_000
 PARTITION_ROWS = 1_000_000
+# One person's rows are cleaned together, in about 200 bytes each.
+PERSON_ROWS = 20_000_000
 _MARKS_A_PARTITION = 1000
 _RECORD_BATCH_ROWS = 16_384
 _OPEN_FILES = 10_240
@@ -78,6 +81,7 @@ class Partitioner:
         self._held: list[pl.DataFrame] = []
         self._held_rows = self._all_rows = 0
         self._runs: list[Future[_Run]] = []
+        self._marks: Counter[str] = Counter()
 
     def add(self, rows: pl.DataFrame) -> None:
         """Take more rows."""
@@ -116,7 +120,14 @@ class Partitioner:
 
     def _make_run(self, batches: list[pl.DataFrame], all_rows: int) -> _Run:
         rows, stride = by_person(self._joined(batches)), max(PARTITION_ROWS // _MARKS_A_PARTITION, 1)
-        return _Run(_stored(rows, all_rows), rows["user"].gather_every(stride).cast(pl.String), stride)
+        marks = rows["user"].gather_every(stride).cast(pl.String)
+        self._marks.update(marks)
+        if self._marks[user := max(marks, key=self._marks.__getitem__)] * stride > PERSON_ROWS:
+            raise ApphabitError(
+                f"{user!r} has over {PERSON_ROWS:,} rows, the limit for one person. If they are several people's, "
+                "name the column that tells them apart with --column user=NAME."
+            )
+        return _Run(_stored(rows, all_rows), marks, stride)
 
     def _merge(self, runs: list[_Run], first: str, before: str | None) -> pl.DataFrame:
         return pl.concat([run.people(first, before, self._codes) for run in runs], how="diagonal", rechunk=True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.logs.table import Log
-from apphabit.prediction import encoding
+from apphabit.prediction import encoding, limits
 from apphabit.prediction.history import EMPTY, State, advance
 from apphabit.prediction.method import Training
 from apphabit.prediction.model import Model, method_class
@@ -60,6 +60,7 @@ def learn(
         known = ", ".join([*(each.name for each in fields(FitSettings)), *method.options])
         raise ApphabitError(f"The method {name} has no setting {unknown[0]!r}. Its settings are: {known}.")
     counts = log.total(count_apps, ["app"], "user", "app")
+    limits.check_apps(len(counts))
     vocabulary = vocabulary_of(counts, log.apps, settings.min_users)
     return Model(name, method.fit(Training(log, vocabulary, types, settings, options or {})), vocabulary, {})
 
