@@ -60,7 +60,7 @@ def evaluate(
     if predictions is not None:
         check_predictions_path(predictions)
     log, shared = read(log), FitSettings(**settings)
-    models, parts = fitted_for_tests(log, names, apps, split, fold, shared)
+    models, parts = fitted_for_tests(log, names, apps, split, fold, **settings)
     return run_tests(models, log, parts, shared.threads, predictions)
 
 
@@ -71,13 +71,13 @@ def check_predictions_path(path: AnyPath) -> None:
 
 
 def fitted_for_tests(
-    log: Log, names: Sequence[str], apps: Any, split: str, fold: int, settings: FitSettings
+    log: Log, names: Sequence[str], apps: Any = None, split: str = "time", fold: int = 0, **settings: Any
 ) -> tuple[dict[str, Model], Split]:
     """Split a log, and fit each method on the training part."""
-    parts = split_log(log, split, fold)
+    shared, parts = FitSettings(**settings), split_log(log, split, fold)
     training = log.where(parts.train)
     types = types_of(training, apps)
-    return {name: fitting.learn(training, name, types, settings) for name in names}, parts
+    return {name: fitting.learn(training, name, types, shared) for name in names}, parts
 
 
 def chosen_methods(methods: str | Sequence[str] | None) -> list[str]:

@@ -90,7 +90,7 @@ def command(
     if queries is None or output is None or at or place or as_json:
         raise ApphabitError("--queries and -o go together, and without --at, --place or --json.")
     keep_logs(output, *sources, queries)
-    spelling = {name: reading.get(name) for name in ("encoding", "timezone", "date_order")}
+    spelling: dict[str, Any] = {name: reading.get(name) for name in ("encoding", "timezone", "date_order")}
     if master:
         from apphabit import spark
 

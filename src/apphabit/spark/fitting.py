@@ -17,7 +17,7 @@ from apphabit.prediction import batch, encoding, fitting, partitioned
 from apphabit.prediction.history import State
 from apphabit.prediction.model import Model, load
 from apphabit.prediction.partitioned import Part, PartitionedStates
-from apphabit.prediction.settings import DEFAULT_METHOD, FitSettings, split_settings
+from apphabit.prediction.settings import DEFAULT_METHOD, split_settings
 from apphabit.spark import blobs
 from apphabit.spark.blobs import Batches, Blob
 from apphabit.spark.frames import Frames, check_output, is_url, task_number
@@ -96,26 +96,19 @@ def _write_states(model: Model, log: SparkLog, folder: Path) -> PartitionedState
 
 
 def evaluate(
-    log: Any,
-    methods: str | Sequence[str] | None = None,
-    *,
-    apps: Any = None,
-    split: str = "time",
-    fold: int = 0,
-    predictions: AnyPath | None = None,
-    **settings: Any,
+    log: Any, methods: str | Sequence[str] | None = None, *, predictions: AnyPath | None = None, **settings: Any
 ) -> Evaluation:
     """`apphabit.evaluate` for a `SparkLog`, or for anything that `read` takes.
 
     `predictions` is a Parquet file, or a folder of them if it is a URL or ends in a slash.
     """
-    names, shared = check_methods(methods), FitSettings(**settings)
+    names = check_methods(methods)
     if predictions is not None:
         if not (is_url(predictions) or str(predictions).endswith("/")):
             check_predictions_path(predictions)
         check_output(predictions)
     with _opened(log) as log:
-        models, parts = fitted_for_tests(log, names, apps, split, fold, shared)
+        models, parts = fitted_for_tests(log, names, **settings)
         return _run_tests(models, log, parts, predictions)
 
 

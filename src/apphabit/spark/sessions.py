@@ -8,14 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pyspark
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError  # type: ignore[import-untyped]
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from apphabit.errors import ApphabitError
 
+FAILURES = (PySparkException, Py4JError)
 _LOOPBACK = "127.0.0.1"
 _QUIET = Path(__file__).with_name("quiet.properties")
+
+
+def cause_of(failure: Exception) -> str:
+    """What went wrong in Spark, without Java's stack."""
+    return str(getattr(failure, "java_exception", failure)).partition("\n")[0]
 
 
 @contextmanager
@@ -45,13 +51,14 @@ def session(master: str, config: Mapping[str, str] | None = None) -> Iterator[Sp
     try:
         spark = SparkSession.builder.master(master).appName("apphabit").config(map={**settings, **(config or {})})
         started = spark.getOrCreate()
-    except (PySparkException, Py4JError) as error:
-        cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
+    except FAILURES as error:
         raise ApphabitError(
-            f"Spark did not start ({cause}). It needs Java 17 or later, and a master such as 'local[*]' or yarn."
+            f"Spark did not start ({cause_of(error)}). It needs Java 17 or later, and a master such as 'local[*]'."
         ) from None
     try:
         yield started
+    except FAILURES as error:
+        raise ApphabitError(f"Spark failed: {cause_of(error)}") from error
     finally:
         started.stop()
 

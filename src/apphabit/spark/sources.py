@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import polars as pl
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
 from apphabit.errors import ApphabitError
@@ -18,7 +17,7 @@ from apphabit.logs.grids.base import Grid
 from apphabit.logs.reading import find_inputs
 from apphabit.spark.blobs import Batches
 from apphabit.spark.frames import chunks_in, is_url, task_number
-from apphabit.spark.sessions import active
+from apphabit.spark.sessions import FAILURES, active, cause_of
 
 _SLICE_ROWS = 1_000_000
 _TASK_BYTES = 64_000_000
@@ -44,14 +43,14 @@ class Inputs(NamedTuple):
 class _Slice(Source):
     """Some rows of a Parquet file."""
 
-    def __init__(self, file: File, start: int) -> None:
+    def __init__(self, file: File, start: int, rows: int) -> None:
         super().__init__(file)
-        self._path, self._first = file.path, start
+        self._path, self._first, self._rows = file.path, start, rows
 
     @cached_property
     def grid(self) -> Grid:
         rows = pl.scan_parquet(self._path, glob=False, hive_partitioning=False)
-        return typed.Frame(rows.slice(self._first, _SLICE_ROWS))
+        return typed.Frame(rows.slice(self._first, self._rows))
 
 
 def inputs_of(source: Any, encoding: str | None) -> Inputs:
@@ -70,7 +69,11 @@ def inputs_of(source: Any, encoding: str | None) -> Inputs:
     def pieces(batches: Batches) -> Iterator[Piece]:
         for key in (key for batch in batches for key in batch["id"].to_pylist()):
             number, start = plan[key]
-            yield Piece(key, number, Source(files[number], encoding) if start is None else _Slice(files[number], start))
+            yield Piece(
+                key,
+                number,
+                Source(files[number], encoding) if start is None else _Slice(files[number], start, _SLICE_ROWS),
+            )
 
     spark, size = active(), sum(path.stat().st_size for path in {file.path for file in files})
     tasks = min(len(plan), max(spark.sparkContext.defaultParallelism, size // _TASK_BYTES))
@@ -101,5 +104,7 @@ def _read_by_spark(urls: list[str], encoding: str | None) -> DataFrame:
         # Every cell stays text for our own parsers. A header that differs between files stops the job.
         separator = "\t" if ".tsv" in suffixes else ","
         return reader.csv(urls, header=True, sep=separator, encoding=encoding, escape='"', enforceSchema=False)
-    except AnalysisException as error:
-        raise ApphabitError(f"Spark cannot read {urls[0]}: {str(error).partition(chr(10))[0]}") from None
+    except FAILURES as error:
+        raise ApphabitError(
+            f"Spark cannot read {urls[0]} ({cause_of(error)}). Give Parquet files, or a name ending in .csv or .tsv."
+        ) from None
