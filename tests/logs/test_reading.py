@@ -224,3 +224,15 @@ def test_labels_of_places_survive_convert(file, run, tmp_path):
     path, places = file("time,app,place\n2025-03-13 08:00,a,01\n"), file("place,name\n01,Gym\n", "places.csv")
     run("convert", path, "--places", places, "-o", tmp_path / "out.tsv")
     assert read(tmp_path / "out.tsv").places.rows() == [("01", "Gym")]
+
+
+def test_three_decimals_after_a_comma_in_a_semicolon_file(file):
+    assert read(file("time;app;duration\n2025-03-14 08:00;a;12,345\n")).launches["duration"].to_list() == [12.345]
+
+
+def test_odd_columns_in_memory():
+    table = pd.DataFrame({"time": pd.to_datetime(["2025-03-14T08:00+05:30"]), "app": "a"})
+    assert read(table).launches.select("time", "utc_offset").rows() == [(datetime(2025, 3, 14, 8), 19_800)]
+    for odd in (table[["time", "app", "app"]], table.assign(tz=[[1]]), table.assign(app=[["a"]])):
+        with pytest.raises(ApphabitError, match="column"):
+            read(odd)

@@ -91,3 +91,9 @@ def test_a_stray_quote_swallows_no_rows(file):
     for text in ('app,name\na,"Best\nb,B\nc,"Maps, Go"\n', 'app,name\na,"Cut o'):
         with pytest.raises(ApphabitError, match="line 2 opens a quote"):
             read_apps(file(text))
+
+
+def test_lists_in_json_and_a_title_that_is_a_columns_name(file):
+    for text in ('[{"app": "a", "category": ["x", "y"]}]', '{"app": "a", "category": ["x", "y"]}'):
+        assert read_apps(file(text))["category"].to_list() == ["x", "y"]
+    assert read_apps(file("Apps\n\npackage\ncom.a\n"))["app"].to_list() == ["com.a"]

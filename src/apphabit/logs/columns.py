@@ -111,9 +111,13 @@ def find_table(source: Source, columns: Aliases, required: Collection[str] = (),
     if not tables:
         raise WrongKind(f"{source} is empty. Export it again.")
 
+    filled = {(table.header.part, table.header.line) for table in tables}
+
     def merit(table: Table) -> tuple[bool, int, int]:
-        width = sum(map(bool, table.header.names))
-        return all(column in table for column in required), len(table.positions), 0 if table.positions else width
+        names, line, part = table.header
+        # A title such as "Apps" is also a column's name, but has a blank line under it.
+        otherwise = (part, line + 1) in filled if table.positions else sum(map(bool, names))
+        return all(column in table for column in required), len(table.positions), otherwise
 
     best = max(tables, key=merit)
     if missing := [column for column in required if column not in best]:

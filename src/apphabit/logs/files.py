@@ -29,6 +29,7 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
 }
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _WRAPPERS = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
+_UTF8 = ("utf8", "utf-8")
 _TAR_MARK = slice(257, 262)
 
 
@@ -81,7 +82,9 @@ class File:
         """The text, with every kind of line end read as `\\n`."""
         with self.open() as stream:
             try:
-                text = io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig")
+                text = io.TextIOWrapper(
+                    stream, encoding="utf-8-sig" if (encoding or "utf8").lower() in _UTF8 else encoding
+                )
             except LookupError:
                 raise ApphabitError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
             try:

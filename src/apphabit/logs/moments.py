@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from apphabit.errors import ApphabitError
 from apphabit.logs import aliases
 from apphabit.logs.columns import Table
 from apphabit.logs.files import WrongKind
@@ -31,6 +32,11 @@ class Moments:
 
     def read(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The columns `time` and `utc_offset` for a batch of the table."""
+        if nested := [name for name in TIME_COLUMNS if name in batch and batch[name].dtype.is_nested()]:
+            raise ApphabitError(
+                f"{self._table.source} has lists or records in its column {self._table.spelling(nested[0])!r}. "
+                "Give one value a row."
+            )
         offsets = parse_offsets(batch["utc_offset"]) if "utc_offset" in batch else None
         return self._clock.read(self._joined(batch), offsets, batch.get_column("timezone", default=None))
 

@@ -6,8 +6,11 @@ _GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+$".replace(r"\,", ",")
 _MISSING = r"(?i)^(#?n/?a|nan|null|none|unknown|\\N|[-?.])$"
 
 
-def numbers(cells: pl.Series, *, thousands: bool = False) -> pl.Series:
-    """Finite numbers, or null. With `thousands`, the column decides what `1,300` is, and it is null if in doubt."""
+def numbers(cells: pl.Series, *, thousands: bool = False, decimal_comma: bool = False) -> pl.Series:
+    """Finite numbers, or null.
+
+    With `thousands`, the column decides what `1,300` is. If it cannot, `decimal_comma` does, or the cell is null.
+    """
     if cells.dtype.is_numeric():
         values = cells.cast(pl.Float64)
     elif cells.dtype != pl.String:
@@ -15,18 +18,18 @@ def numbers(cells: pl.Series, *, thousands: bool = False) -> pl.Series:
     elif (values := cells.cast(pl.Float64, strict=False)).null_count() > cells.null_count():
         text = cells.str.normalize("NFKC").str.replace_many(["−", " ", "'", "’", "°"], ["-", "", "", "", ""])
         text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-        text = _ungrouped(text) if thousands else text
+        text = _ungrouped(text, decimal_comma) if thousands else text
         values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return null_where(values, ~values.is_finite())
 
 
-def _ungrouped(text: pl.Series) -> pl.Series:
+def _ungrouped(text: pl.Series, decimal_comma: bool) -> pl.Series:
     grouped = {mark: text.str.contains(pattern) for mark, pattern in _GROUPED.items()}
     for decimal, group in (".,", ",."):
         if (text.str.contains(rf"^[-+\d.,]*[{decimal}]\d+$") & ~grouped[decimal]).any():
             marks = text.str.contains(rf"^[-+\d{group}]+[{decimal}]\d+$") | grouped[group]
             return text.str.replace_all(group, "", literal=True).zip_with(marks.fill_null(False), text)
-    return null_where(text, grouped[","])
+    return text if decimal_comma else null_where(text, grouped[","])
 
 
 def null_where(values: pl.Series, condition: pl.Series) -> pl.Series:
@@ -41,12 +44,12 @@ def count_unread(cells: pl.Series, values: pl.Series) -> int:
     return int((~cells.filter(values.is_null()).str.contains(_MISSING)).sum())
 
 
-def seconds(cells: pl.Series) -> pl.Series:
+def seconds(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
     """Lengths of time from numbers, `1:02:03`, `02:03` or `1h 2m 3s`. A negative one is unknown."""
     if cells.dtype == pl.Duration:
         values = cells.dt.total_microseconds() / 1e6
     else:
-        values = numbers(cells, thousands=True)
+        values = numbers(cells, thousands=True, decimal_comma=decimal_comma)
         if values.null_count() > cells.null_count() and cells.dtype in (pl.String, pl.Time):
             values = values.fill_null(_spelled_seconds(cells.cast(pl.String)))
     return null_where(values, values < 0)

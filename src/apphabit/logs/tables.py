@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from apphabit.logs.columns import Aliases, Table, check_readable, find_table
 from apphabit.logs.files import WrongKind, find_files, members
 from apphabit.logs.grids import Source
 from apphabit.logs.grids.base import Header
+from apphabit.logs.grids.records import Document, Lines
 from apphabit.logs.moments import TIME_COLUMNS, Moments
 from apphabit.logs.numbers import numbers
 from apphabit.logs.table import PLACES
@@ -123,8 +125,11 @@ def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
         table = find_table(opened, _APP_COLUMNS, ["app"])
     tally = Tally()
     rows = table_rows(table, tally, _APP_COLUMNS)
-    for name, kind in rows.schema.items():
-        if kind == pl.List:
+    for name in _APP_COLUMNS:
+        if isinstance(opened.grid, Document | Lines) and rows[name].count() and rows[name].str.starts_with("[").all():
+            with suppress(pl.exceptions.PolarsError):  # text in brackets, and no list after all
+                rows = rows.with_columns(rows[name].str.json_decode(pl.List(pl.String)))
+        if rows[name].dtype == pl.List:
             rows = rows.explode(name, empty_as_null=True)
     rows = rows.with_columns(pl.col(*_APP_COLUMNS).cast(pl.String))
     rows = tally.drop(rows, pl.col("app").is_null(), NO_APP)

@@ -170,5 +170,7 @@ def parse_offsets(cells: pl.Series) -> pl.Series:
         scale = 3600 if abs(value) <= 14 else 60 if abs(value) <= 840 else 1
         return round(value * scale) if abs(value) <= 18 * 3600 else None
 
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_seconds()
     known = {cell: seconds(str(cell)) for cell in cells.drop_nulls().unique()}
     return cells.replace_strict(known, default=None, return_dtype=pl.Int32)

@@ -49,7 +49,9 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
         else:
             user = _host_as_person(bucket, source, intake)
         clock = Clock(str(source), list, intake.options.timezone, None, utc=True)
-        rows = rows.with_columns(*clock.read(rows["timestamp"]), Kind.WINDOW.column, user=pl.lit(user))
+        rows = rows.with_columns(
+            *clock.read(rows["timestamp"]), pl.col("app").str.strip_chars(), Kind.WINDOW.column, user=pl.lit(user)
+        )
         # The watcher writes `unknown` when no window has the focus.
         rows = intake.tally.drop(rows, pl.col("app").is_in(["unknown", ""]), OTHER_EVENT)
         yield rows.with_columns(duration=seconds(rows["duration"]))

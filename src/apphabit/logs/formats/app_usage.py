@@ -22,7 +22,8 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     """Launches and screen-offs, oldest first."""
-    batches = list(intake.timed(find_table(source, _COLUMNS, _COLUMNS)))
+    table = find_table(source, _COLUMNS, _COLUMNS)
+    batches = list(intake.timed(table))
     if not batches:
         return
     rows, app = pl.concat(batches), pl.col("app")
@@ -33,4 +34,4 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     rows = intake.tally.drop(rows, app.str.contains(r"(?i)^(screen on( \(.*)?|device boot)$"), OTHER_EVENT)
     off = app.str.contains(r"(?i)^(screen off( \(.*)?|device shutdown)$")
     kind = pl.when(off).then(Kind.SCREEN_OFF.column).otherwise(Kind.LAUNCH.column)
-    yield rows.with_columns(kind, duration=intake.durations(rows["duration"]))
+    yield rows.with_columns(kind, duration=intake.durations(rows["duration"], table))

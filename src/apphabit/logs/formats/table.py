@@ -55,7 +55,7 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
             nameless = "user" in batch and not any(rows["user"].count() for rows in _again(table, batch))
         _check_quotes(batch, source)
         rows = batch.with_columns(starts.read(batch))
-        lengths = [intake.durations(batch[name]) * scale for name, scale in _SECONDS_IN.items() if name in batch]
+        lengths = [intake.durations(batch[name], table) * scale for name, scale in _SECONDS_IN.items() if name in batch]
         if ends and not lengths:
             span = ends.read(batch).select(INSTANT).to_series() - rows.select(INSTANT).to_series()
             lengths = [seconds(span)]

@@ -73,7 +73,9 @@ class Document:
     def _lists(self) -> dict[str, list[Any]]:
         document = load_document(self._file, self._encoding)
         parts = document if isinstance(document, dict) else {"": document}
-        return {key: value for key, value in parts.items() if isinstance(value, list) and _keys(value)}
+        lists = {key: value for key, value in parts.items() if isinstance(value, list) and _keys(value)}
+        # A lone object is JSON Lines of one line.
+        return lists or ({"": [document]} if _keys([document]) else {})
 
     def headers(self) -> list[Header]:
         if not self._lists:

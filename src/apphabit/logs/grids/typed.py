@@ -41,18 +41,22 @@ def from_memory(table: Any) -> Frame:
     """A Polars, pandas or Arrow table."""
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return Frame(table)
-    if type(table).__module__.startswith("pandas") and hasattr(table, "columns"):
-        table = table.reset_index(drop=not any(table.index.names) or table.index.name in table.columns)
-        return Frame(pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in table.items()]))
-    if hasattr(table, "__arrow_c_stream__"):
-        return Frame(pl.DataFrame(table))
+    try:
+        if type(table).__module__.startswith("pandas") and hasattr(table, "columns"):
+            table = table.reset_index(drop=not any(table.index.names) or table.index.name in table.columns)
+            return Frame(pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in table.items()]))
+        if hasattr(table, "__arrow_c_stream__"):
+            return Frame(pl.DataFrame(table))
+    except pl.exceptions.PolarsError as error:
+        raise ApphabitError(f"Cannot read the table ({str(error).splitlines()[0]}). Change that column.") from None
     raise ApphabitError(f"Cannot read a {type(table).__name__}. Give a path, or a Polars, pandas or Arrow table.")
 
 
 def _from_pandas(column: Any) -> pl.Series:
     try:
         return pl.Series(pl.from_pandas(column))
-    except (ImportError, TypeError, ValueError):  # Arrow is not installed, or the column mixes types
+    # Arrow is not installed, the column mixes types, or its zone is an offset that Polars has no name for.
+    except (ImportError, TypeError, ValueError, pl.exceptions.ComputeError):
         return pl.Series([None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)])
 
 
