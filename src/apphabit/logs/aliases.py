@@ -13,14 +13,12 @@ USER = _names(
     "subscriber_id user_name respondent respondent_id customer_id device_id device imsi msisdn"
 )
 UTC_TIME = _names("time_utc utc_time timestamp_utc utc_timestamp datetime_utc utc_datetime utc")
-TIME = (
-    *_names(
-        "time timestamp datetime local_time local_datetime local_timestamp start_time start started_at "
-        "start_timestamp start_datetime event_time event_timestamp launch_time launched_at opened_at "
-        "time_of_day ts at when timestamp_ms time_ms epoch epoch_ms unix_time created_at"
-    ),
-    *UTC_TIME,
+_LOCAL_OR_STATED_TIME = _names(
+    "time timestamp datetime local_time local_datetime local_timestamp start_time start started_at "
+    "start_timestamp start_datetime event_time event_timestamp launch_time launched_at opened_at "
+    "time_of_day ts at when timestamp_ms time_ms epoch epoch_ms unix_time created_at"
 )
+TIME = (*_LOCAL_OR_STATED_TIME, *UTC_TIME)
 DATE = _names("date start_date local_date event_date day")
 END = _names("end_time end ended_at end_timestamp end_datetime stop_time closed_at")
 UTC_OFFSET = _names("utc_offset tz_offset")

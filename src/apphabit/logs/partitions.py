@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import pairwise
+from itertools import zip_longest
 from typing import NamedTuple
 
 import polars as pl
@@ -101,7 +101,8 @@ class Partitioner:
         runs = [run.result() for run in self._runs]
         marks = pl.concat(run.marks for run in runs).sort()
         firsts = marks.gather_every(PARTITION_ROWS // runs[0].stride).unique(maintain_order=True).to_list()
-        yield from ahead((self._merge(runs, *people) for people in pairwise([*firsts, None])), self._worker)
+        bounds = zip_longest(firsts, firsts[1:])
+        yield from ahead((self._merge(runs, first, before) for first, before in bounds), self._worker)
 
     def keep(self, launches: pl.DataFrame) -> pl.LazyFrame:
         """A finished part, as a partition of a log."""

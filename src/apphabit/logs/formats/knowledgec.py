@@ -42,7 +42,7 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
         start = numbers(rows["start"]).clip(-_FARTHEST_SECONDS / 10, _FARTHEST_SECONDS)
         device = pl.col("source").replace_strict(devices, default=None, return_dtype=pl.String)
         rows = rows.with_columns(
-            instant=pl.lit(_EPOCH) + pl.duration(microseconds=(start * 1e6).round().cast(pl.Int64)),
+            instant=pl.lit(_EPOCH) + pl.duration(microseconds=pl.lit(start * 1e6).round().cast(pl.Int64)),
             offset=numbers(rows["offset"]).cast(pl.Int32, strict=False),
             duration=(numbers(rows["end"]) - start).round(6),
             user=(f"{person}/" + device).fill_null(person),

@@ -78,7 +78,7 @@ def _find(source: Source, intake: Intake) -> Table:
     if unknown := [role for role in given if role not in COLUMNS]:
         raise ApphabitError(f"--column {unknown[0]}=... is unknown. Give one of {', '.join(COLUMNS)}.")
     # A column that the user names is claimed before any alias can take it.
-    columns = {role: (name,) for role, name in given.items()}
+    columns: dict[str, tuple[str, ...]] = {role: (name,) for role, name in given.items()}
     columns |= {role: names for role, names in COLUMNS.items() if role not in given}
     try:
         return find_table(source, columns, [*given, "time", "app"])
