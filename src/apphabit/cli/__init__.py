@@ -1,5 +1,7 @@
 """The `apphabit` command. Each subcommand is the `command` of the module of its name."""
 
+import atexit
+import gc
 import logging
 import signal
 from importlib import import_module
@@ -71,4 +73,7 @@ def cli() -> None:
 def main() -> None:
     """Run the command. A polite kill cleans up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing Numba makes half a million lasting objects. Looking through them is a fifth of a short run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     cli(prog_name="apphabit")
