@@ -8,9 +8,7 @@ from apphabit.cli.evaluate import print_evaluation
 from apphabit.cli.output import print_table
 from apphabit.cli.predict import print_suggestions
 
-_APPS_SHOWN = 3
-# The simulated log ends on the Sunday before.
-_USER, _TIMES = "u1", ("2025-03-31T07:00", "2025-03-31T22:30")
+_SHOWN = 3
 
 
 @click.command()
@@ -22,7 +20,7 @@ def command(output: str) -> None:
     click.echo("Simulating a city, then classifying its apps, fitting, evaluating and writing a report.", err=True)
     report = write_demo(output)
     click.echo("All data below is simulated. It says nothing about accuracy on real people.\n")
-    examples = report.apps.group_by("review", maintain_order=True).head(_APPS_SHOWN).sort("uses", descending=True)
+    examples = report.apps.group_by("review", maintain_order=True).head(_SHOWN).sort("uses", descending=True)
     print_table(
         examples.select("app", "name", "category", "confidence", "review").to_dicts(),
         f"Some of the {report.apps.height} apps",
@@ -30,10 +28,10 @@ def command(output: str) -> None:
     if report.evaluation and report.model:
         click.echo()
         print_evaluation(report.evaluation)
-        for at in _TIMES:
+        for user, (at, place) in list(report.surest.items())[:_SHOWN]:
             click.echo()
-            print_suggestions(report.model, _USER, at, None, k=3)
+            print_suggestions(report.model, user, at.isoformat(), place, k=_SHOWN)
     page, log, apps, model = (shlex.quote(str(path)) for path in report.files)
     click.echo(f"\nOpen {page} in a browser. The simulated log is {log}, and its apps are in {apps}. Try next:")
-    click.echo(f"  apphabit predict {model} --user {_USER} --at {_TIMES[0]}")
+    click.echo(f"  apphabit predict {model} --user {next(iter(report.surest))}")
     click.echo("  apphabit report YOUR_LOG -o report.html")

@@ -27,7 +27,7 @@ from apphabit.report.words import clip
 # Groups with a colour of their own. All others share the last tone, a grey.
 COLOURED = 5
 OTHERS = "Everything else"
-_TABLE_BYTES = 2_000_000
+TABLE_BYTES = 2_000_000
 _ROW_MARKUP_BYTES = 130
 _LABEL_BYTES = 400_000
 
@@ -82,9 +82,9 @@ def classify_log(
 def editor(classified: Classified, *, with_labels: bool) -> dict[str, Any]:
     """The rows that fit the page, those to review first, and the cells from which the page writes a labels file."""
     table = classified.table.with_row_index()
-    most_used = table.sort("uses", descending=True, maintain_order=True).head(_TABLE_BYTES // _ROW_MARKUP_BYTES)
+    most_used = table.sort("uses", descending=True, maintain_order=True).head(TABLE_BYTES // _ROW_MARKUP_BYTES)
     costs = pl.Series([_cost(*row) for row in most_used.select("app", "name", "category").iter_rows()])
-    shown = most_used.filter(costs.cum_sum() <= _TABLE_BYTES).sort("index")
+    shown = most_used.filter(costs.cum_sum() <= TABLE_BYTES).sort("index")
     labels = classified.labels.select(guarded(pl.col(name)).alias(name) for name in ("app", "category")).rows()
     carried = with_labels and len(htmlsafe_json_dumps(labels)) <= _LABEL_BYTES
     numbers = {category: number for number, category in enumerate(classified.categories)}

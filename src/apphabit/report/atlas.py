@@ -11,13 +11,14 @@ from apphabit.report.usage import Chart
 from apphabit.report.words import clip
 
 LEAST_APPS = 8
-_MOST_APPS = 120
+_MOST_APPS = 80
+_PROMINENT = 8
 # The finding names a pair among the apps that a reader knows best.
 _WELL_KNOWN = 20
 _PERPLEXITY = 15
 _NAME_LENGTH = 22
 _MARGIN = 0.04
-_LETTER, _LINE, _GAP = 6.6, 14, 2
+_LETTER, _LINE, _GAP = 7, 14, 2
 _SMALLEST, _LARGEST = 3, 9
 
 
@@ -26,6 +27,25 @@ class _Size(NamedTuple):
 
     width: int
     height: int
+
+
+class _Box(NamedTuple):
+    """A rectangle about its centre."""
+
+    x: float
+    y: float
+    half_width: float
+    half_height: float
+
+    def meets(self, other: "_Box") -> bool:
+        across, down = self.half_width + other.half_width, self.half_height + other.half_height
+        return abs(self.x - other.x) < across and abs(self.y - other.y) < down
+
+    def within(self, size: _Size) -> bool:
+        return (
+            min(self.x, size.width - self.x) >= self.half_width
+            and min(self.y, size.height - self.y) >= self.half_height
+        )
 
 
 _LAYOUTS = {"narrow": _Size(330, 460), "wide": _Size(700, 540)}
@@ -63,25 +83,26 @@ def _short(dot: dict[str, Any]) -> str:
 
 def _sides(dots: list[dict[str, Any]], centres: NDArray[np.float64], size: _Size) -> list[str | None]:
     """The side of each dot on which its name covers nothing, if there is one. Earlier dots choose first."""
-    taken = [(x, y, dot["radius"], dot["radius"]) for dot, (x, y) in zip(dots, centres.tolist(), strict=True)]
+    circles = [_Box(x, y, dot["radius"], dot["radius"]) for dot, (x, y) in zip(dots, centres.tolist(), strict=True)]
+    names: list[_Box] = []
     sides = []
-    for dot, (x, y) in zip(dots, centres.tolist(), strict=True):
+    for rank, (dot, (x, y, radius, _)) in enumerate(zip(dots, circles, strict=True)):
         # East Asian letters are about twice as wide.
         letters = sum(2 if letter >= "\u2e80" else 1 for letter in dot["short"])
-        half_width, half_height, away = _LETTER * letters / 2, _LINE / 2, dot["radius"] + _GAP
-        boxes = {
-            "right": (x + away + half_width, y),
-            "left": (x - away - half_width, y),
-            "above": (x, y - away - half_height),
-            "below": (x, y + away + half_height),
+        half_width, half_height = _LETTER * letters / 2, _LINE / 2
+        across, down = radius + _GAP + half_width, radius + _GAP + half_height
+        spots = {"right": (x + across, y), "left": (x - across, y), "above": (x, y - down), "below": (x, y + down)}
+        boxes = {side: _Box(*spot, half_width, half_height) for side, spot in spots.items()}
+        covered = {
+            side: sum(map(box.meets, circles))
+            for side, box in boxes.items()
+            if box.within(size) and not any(map(box.meets, names))
         }
-        free = (
-            side
-            for side, (across, down) in boxes.items()
-            if half_width <= across <= size.width - half_width
-            and all(abs(across - a) >= half_width + w or abs(down - d) >= half_height + h for a, d, w, h in taken)
-        )
-        if side := next(free, None):
-            taken.append((*boxes[side], half_width, half_height))
+        side = min(covered, key=covered.__getitem__, default=None)
+        # The most used apps crowd together, and their names are worth a covered dot.
+        if side and covered[side] > (rank < _PROMINENT):
+            side = None
+        if side:
+            names.append(boxes[side])
         sides.append(side)
     return sides

@@ -25,8 +25,8 @@ _DAYS_SHOWN = 12
 _SUGGESTED = 3
 _BLOCK_HOURS = 3
 _LEAST_BLOCK_SHARE = 0.1
-_PATTERN_APPS = 8
-_PATTERNS_AN_APP = 3
+_PATTERN_APPS = 6
+_PATTERNS_AN_APP = 2
 
 
 def sample(log: Log, launches: int, people: int) -> Log:
@@ -83,7 +83,7 @@ def _next_day(model: Model, user: str, launches: pl.DataFrame) -> Chart:
     moments = []
     for minute, place in _usual_moments(alike if alike.height else launches).iter_rows():
         at = datetime.combine(day, time(*divmod(minute, 60)))
-        moments.append({"at": at, "suggestions": model.predict(user, at, place, _SUGGESTED)})
+        moments.append({"at": at, "place": place, "suggestions": model.predict(user, at, place, _SUGGESTED)})
     surest = max(moments, key=lambda moment: moment["suggestions"][0].probability)
     return {"user": user, "day": day, "moments": moments, "surest": surest}
 

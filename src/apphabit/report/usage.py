@@ -16,7 +16,6 @@ _TOP_CATEGORIES = 12
 _TOP_APPS = 12
 _TOP_LABELS = 8
 _MOST_COLUMNS = 92
-_STRIP_COLUMNS = 46
 # A place's few launches can lean any way, and make no finding.
 _LEAST_FOR_FINDING = 30
 _LEAST_LEAN = 1.2
@@ -91,7 +90,7 @@ def places(totals: Totals) -> Chart | None:
 
 def days(totals: Totals) -> Chart:
     """Launches and minutes of a person's mean day, by group, from the first day to the last."""
-    first, width, count, column = _columns(totals, _MOST_COLUMNS)
+    first, width, count, column = _columns(totals)
     sums, present = totals.days.with_columns(column), totals.present.with_columns(column)
     chart: Chart = {"width": width, "starts": [first + timedelta(width * at) for at in range(count)]}
     for measure, people in (("launches", "people"), ("minutes", "people_timed")):
@@ -107,7 +106,7 @@ def days(totals: Totals) -> Chart:
 
 def people(totals: Totals) -> list[Chart]:
     """Each of the busiest people's mean day, mix of groups, and launches over time."""
-    _, _, count, column = _columns(totals, _STRIP_COLUMNS)
+    _, _, count, column = _columns(totals)
     rows = summed(totals.people, "user").to_dicts()
     parts = totals.people.with_columns(column).partition_by("user", as_dict=True)
     for row in rows:
@@ -131,12 +130,12 @@ def ticks(most: float) -> list[float]:
     return [step * at for at in range(1, math.ceil(most / step) + 1)]
 
 
-def _columns(totals: Totals, most: int) -> tuple[date, int, int, pl.Expr]:
+def _columns(totals: Totals) -> tuple[date, int, int, pl.Expr]:
     """The first day, the days in a column, the number of columns, and each day's column."""
     first, last = totals.present.select(first=pl.min("day"), last=pl.max("day")).row(0)
     span = (last - first).days + 1
     # Whole weeks, or else columns with more weekends would stand out.
-    width = 1 if span <= most else 7 * math.ceil(span / most / 7)
+    width = 1 if span <= _MOST_COLUMNS else 7 * math.ceil(span / _MOST_COLUMNS / 7)
     return first, width, math.ceil(span / width), ((pl.col("day") - first).dt.total_days() // width).alias("column")
 
 

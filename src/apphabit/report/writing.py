@@ -1,6 +1,7 @@
 """Analysing a log and writing its report."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from apphabit.logs.table import Log
 from apphabit.logs.writing import check_table_path
 from apphabit.prediction.model import Model
 from apphabit.prediction.settings import FitSettings
+from apphabit.progress import note
 from apphabit.report import atlas, downloads, habits, page, usage
 from apphabit.report.apps import classify_log, editor
 from apphabit.report.totals import Totals, total
@@ -34,6 +36,8 @@ class Report:
     apps: pl.DataFrame
     evaluation: Evaluation | None
     model: Model | None
+    # For the busiest people: the time and place at which the page shows its surest suggestion.
+    surest: dict[str, tuple[datetime, str | None]]
 
 
 def check_paths(path: AnyPath, csv: AnyPath | None) -> None:
@@ -101,7 +105,8 @@ def write_report(
         if csv is not None:
             downloads.write_private(totals.daily, Path(csv))
     files = [Path(each) for each in (path, csv, *(link.file for link in links.values())) if each]
-    return Report(files, classified.table, evaluation, model)
+    surest = {day["user"]: (day["surest"]["at"], day["surest"]["place"]) for day in findings["next_days"] or ()}
+    return Report(files, classified.table, evaluation, model, surest)
 
 
 def _of_person(log: Log, user: str) -> Log:
@@ -139,7 +144,10 @@ def _study(
     findings |= {"known": known, "patterns": habits.strongest_patterns(log, known)}
     if size["launches"] < habits.LEAST_LAUNCHES:
         return None, None, findings
-    evaluation, model = evaluate(log, **asdict(fitting)), fit(log, **asdict(fitting))
+    note("Evaluating on the log's last fifth.")
+    evaluation = evaluate(log, **asdict(fitting))
+    note("Fitting for the suggestions.")
+    model = fit(log, **asdict(fitting))
     findings |= {"predictability": habits.predictability(evaluation), "next_days": habits.next_days(model, log)}
     space = embed(log, seed=fitting.seed, threads=fitting.threads)
     return evaluation, model, findings | {"atlas": atlas.atlas(space, ranked, fitting.seed)}
