@@ -17,6 +17,15 @@ def test_a_category_is_found_however_it_is_typed(label):
     assert taxonomy.categories[taxonomy.number(label)] == "Game/Strategy"
 
 
+def test_underscores_and_composed_accents_do_not_split_a_category():
+    assert len(Taxonomy.from_labels(["Social_Media", "social media", "M\u00fasica", "Mu\u0301sica"])) == 2
+
+
+@pytest.mark.parametrize(("path", "parent"), [("A/B/C", "A/B"), ("A > C", "A"), ("C", "C")])
+def test_groups_and_leaves(path, parent):
+    assert (group(path), leaf(path)) == (parent, "C")
+
+
 def test_a_repeated_leaf_needs_its_path():
     assert Taxonomy.built_in("zhu2012").find("Others") is None
 

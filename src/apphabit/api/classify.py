@@ -18,7 +18,7 @@ from apphabit.api.app_sources import (
 )
 from apphabit.api.app_usage import Usage
 from apphabit.classification import results
-from apphabit.classification.classifier import LABELLED, Classifier
+from apphabit.classification.classifier import LABELLED, Classifier, check_method
 from apphabit.classification.evidence import gather
 from apphabit.classification.labels import categories_of, merged, taxonomy_for
 from apphabit.classification.settings import CONTEXT_METHODS, DEFAULT_METHOD, FOLDS, METHODS, REVIEW_BELOW, TOP
@@ -148,6 +148,8 @@ def evaluate_classifier(
 
     asked = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
     asked = asked or ([DEFAULT_METHOD] if no_labels else list(METHODS))
+    for method in asked:
+        check_method(method)
     if no_labels and asked != [DEFAULT_METHOD]:
         raise ApphabitError("Only the method full works with no labels. Leave out --method, or --no-labels.")
     usage = Usage(log, reading)
@@ -156,5 +158,5 @@ def evaluate_classifier(
     labelled = _labelled(rows, usage.table(not no_labels and not set(asked).isdisjoint(CONTEXT_METHODS)))
     chosen = taxonomy_for(labelled["category"], read_taxonomy(taxonomy, reading.get("encoding")))
     opened = open_encoder(encoder, offline) if DEFAULT_METHOD in asked else None
-    everything = [Classifier(chosen, labelled, method, opened) for method in asked]
-    return cross_validate(everything, None if no_labels else dealt(everything[0].examples.labels, folds, row_folds))
+    whole = Classifier(chosen, labelled, encoder=opened)
+    return cross_validate(whole, asked, None if no_labels else dealt(whole.examples.labels, folds, row_folds))

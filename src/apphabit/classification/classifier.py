@@ -41,8 +41,7 @@ class Classifier:
     _saved: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise ApphabitError(f"There is no classification method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        check_method(self.method)
         if self.method != DEFAULT_METHOD and self.labelled.is_empty():
             raise ApphabitError(f"The method {self.method} learns from labels alone. Give --labels, or use full.")
 
@@ -134,6 +133,12 @@ class Classifier:
         labelled = unpacked(arrays.pop("labelled"))
         learnt = arrays if manifest["features"] == _features() else {}
         return cls(taxonomy, labelled, manifest["method"], encoder if manifest["encoded"] else None, learnt)
+
+
+def check_method(method: str) -> None:
+    """Refuse a method that does not exist."""
+    if method not in METHODS:
+        raise ApphabitError(f"There is no classification method {method!r}. Choose from {', '.join(METHODS)}.")
 
 
 def _features() -> str:

@@ -96,17 +96,16 @@ def dealt(labels: Numbers, folds: int, by_row: bool) -> Numbers:
     return places % folds
 
 
-def cross_validate(classifiers: Sequence[Classifier], folds: Numbers | None) -> Evaluation:
-    """Train each classifier, which differ only in method, without each fold. With no folds, train on nothing."""
-    whole = classifiers[0]
+def cross_validate(whole: Classifier, methods: Sequence[str], folds: Numbers | None) -> Evaluation:
+    """Train each method on the labels of `whole` without each fold. With no folds, train on nothing."""
     examples, parts = whole.examples, []
     numbers = np.zeros(len(examples), int) if folds is None else folds
-    with progress("Cross-validating", (numbers.max() + 1) * len(classifiers)) as advance:
+    with progress("Cross-validating", (numbers.max() + 1) * len(methods)) as advance:
         for fold in np.unique(numbers):
             held = numbers == fold
             apps, training = examples.apps.filter(held).drop("category"), whole.labelled.filter(~held)
             shared = replace(whole, labelled=training)
-            for method in (classifier.method for classifier in classifiers):
+            for method in methods:
                 scored = _scored(_probabilities(shared, method, apps), examples.labels[held], whole.taxonomy.categories)
                 about = apps.select(
                     method=pl.lit(method), app="app", fold=fold, catalogued=pl.col("entry").is_not_null()

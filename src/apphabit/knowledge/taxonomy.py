@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,21 +13,23 @@ from apphabit.errors import ApphabitError
 
 BUILT_IN = ("default", "zhu2012")
 MAX_CATEGORIES = 1_000
+_SEPARATOR = re.compile("/| > ")
 
 
 def folded(category: str) -> str:
     """What all spellings of a category share: letter case and spacing do not count."""
-    return "/".join(" ".join(part.split()) for part in re.split("[/>]", category.casefold()))
+    plain = unicodedata.normalize("NFKC", category).casefold().replace("_", " ")
+    return "/".join(" ".join(part.split()) for part in _SEPARATOR.split(plain))
 
 
 def leaf(category: str) -> str:
     """The last part of a path."""
-    return category.rpartition("/")[2].strip()
+    return _SEPARATOR.split(category)[-1].strip()
 
 
 def group(category: str) -> str:
     """A category's parent. A plain name is its own group."""
-    return category.rpartition("/")[0].strip() or category
+    return "/".join(_SEPARATOR.split(category)[:-1]).strip() or category
 
 
 @dataclass(frozen=True)
