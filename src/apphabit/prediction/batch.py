@@ -1,20 +1,22 @@
 """Many answers at once: tables of queries, and replays of a log."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 
 from apphabit.prediction import encoding, times
 from apphabit.prediction.encoding import Span
-from apphabit.prediction.history import EMPTY, Records
+from apphabit.prediction.history import EMPTY, Records, advance
 from apphabit.prediction.model import NO_LAUNCHES, Model, Wanted
-from apphabit.prediction.ranking import MISSED, NO_SWITCH, QUERY, SUGGESTION, TOO_EARLY
+from apphabit.prediction.ranking import MISSED, NO_SWITCH, SUGGESTION, TOO_EARLY
 from apphabit.prediction.settings import cores
 
 TOP = 10
-# Queries in one call of a kernel, which Ctrl-C cannot stop.
-_SLICE = 20_000
+# Rows in one call of a kernel, which Ctrl-C cannot stop.
+_SLICE = 10_000
+
+
+def _slices(rows: slice) -> list[slice]:
+    return [slice(start, min(start + _SLICE, rows.stop)) for start in range(rows.start, rows.stop, _SLICE)]
 
 
 def _ids(model: Model, codes: Records) -> pl.Series:
@@ -44,11 +46,7 @@ def answer_table(model: Model, table: pl.DataFrame, wanted: Wanted, threads: int
         top[span.rows] = job.top
         return [reason for row in model.method.reasons(job, model.vocabulary) for reason in row]
 
-    slices = [
-        Span(user, slice(start, min(start + _SLICE, rows.stop)))
-        for user, rows in encoding.spans_of(table)
-        for start in range(rows.start, rows.stop, _SLICE)
-    ]
+    slices = [Span(user, some) for user, rows in encoding.spans_of(table) for some in _slices(rows)]
     reasons = [reason for some in encoding.for_each(slices, work, threads) for reason in some]
     rows, ranks = np.divmod(np.arange(top.size), wanted.k)
     answers = table.select("query", "user", "time", "place")[rows].with_columns(
@@ -67,34 +65,37 @@ def replay(model: Model, launches: pl.DataFrame, threads: int, *, top: bool = Fa
     `switch_rank` (null for a miss), `switch` (the app differs from the one before), `confidence` (the top
     suggestion's probability) and, if asked for, `top`. The model's own people play no part.
     """
-    records = encoding.launches_of(launches, model.vocabulary)
-    is_test = launches["test"].to_numpy()
-    wanted = Wanted(TOP if top else 1)
+    records, is_test = encoding.launches_of(launches, model.vocabulary), launches["test"].to_numpy()
+    tests, tests_before = np.flatnonzero(is_test), np.append(0, is_test.cumsum())
+    queries, wanted = encoding.queries_at(records, tests), Wanted(TOP if top else 1)
+    best = np.empty((len(tests), wanted.k), SUGGESTION)
+    # A long history is cut into slices, each with the state before it, so that all threads can share it.
+    slices, states = [], {}
+    for user, rows in encoding.spans_of(launches):
+        state = EMPTY
+        for some in _slices(rows):
+            if tests_before[some.stop] > tests_before[some.start]:
+                slices.append(Span(user, some))
+                states[some.start] = state
+            if some.stop < rows.stop:
+                state = advance(state, records[some])
 
-    def jobs(span: Span) -> Iterator[tuple[Records, Records]]:
-        own, tests = records[span.rows], np.flatnonzero(is_test[span.rows])
-        state, done = EMPTY, 0
-        for start in range(0, len(tests), _SLICE):
-            some = tests[start : start + _SLICE]
-            rest = own[done : some[-1] + 1]
-            job = model.job(state, rest, encoding.queries_at(rest, some - done), wanted)
-            state = model.method.for_user(span.user).answer(job)
-            job.queries["after"] = some
-            done = some[-1] + 1
-            yield job.queries, job.top
+    def work(span: Span) -> None:
+        start = span.rows.start
+        own = slice(tests_before[start], tests_before[span.rows.stop])
+        queries["after"][own] -= start
+        history = records[start : tests[own.stop - 1] + 1]
+        job = model.job(states[start], history, queries[own], wanted)
+        model.method.for_user(span.user).answer(job)
+        best[own] = job.top
 
-    results = [
-        each
-        for some in encoding.for_each(encoding.spans_of(launches), lambda span: list(jobs(span)), threads)
-        for each in some
-    ]
-    queries = np.frombuffer(b"".join(each.data for each, _ in results), QUERY)
-    best = np.frombuffer(b"".join(each.data for _, each in results), SUGGESTION).reshape(-1, wanted.k)
+    for _ in encoding.for_each(slices, work, threads):
+        pass
     cases = (
-        launches.filter("test")
+        launches.with_columns(position=pl.int_range(pl.len(), dtype=pl.Int32).over("user"))
+        .filter("test")
         .drop("test")
         .with_columns(
-            position=queries["after"],
             rank=pl.Series(queries["rank"]).replace(MISSED, None),
             switch=queries["switch_rank"] != NO_SWITCH,
             switch_rank=pl.Series(queries["switch_rank"]).replace([MISSED, NO_SWITCH], None),
