@@ -57,6 +57,8 @@ def command(logs: tuple[str, ...], as_json: bool, master: str | None, reading: d
         from apphabit import spark
 
         spark.check_methods(settings["methods"])
+        if settings["predictions"]:
+            spark.check_output(settings["predictions"])
         with spark.session(master):
             result = spark.evaluate(spark.read(logs, **reading), **settings)
     else:

@@ -30,6 +30,8 @@ def session(master: str, config: Mapping[str, str] | None = None) -> Iterator[Sp
 
     A session that is running already is used as it is, and left running.
     """
+    if not master.startswith(("local", "yarn", "spark://", "k8s://")):
+        raise ApphabitError(f"{master!r} is no Spark master. Give 'local[*]', yarn, spark://HOST:PORT or k8s://URL.")
     if running := SparkSession.getActiveSession():
         yield running
         return
