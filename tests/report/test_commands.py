@@ -20,12 +20,14 @@ def folder(tmp_path, monkeypatch):
 def test_options_reach_the_page(run, folder):
     (folder / "taxonomy.csv").write_text("category\nChat\nCooking\nBanking\n")
     (folder / "labels.csv").write_text("app,category\ncom.whatsapp,Chat\n")
-    (folder / "apps.csv").write_text("app,name,description\nzq1,Pot Luck,Cooking recipes\nzq2,Vault,Banking\n")
+    (folder / "apps.csv").write_text("app,name,description\nzq1,Café,Cooking recipes\nzq2,Vault,Banking\n", "cp1252")
     options = ["--taxonomy", "taxonomy.csv", "--labels", "labels.csv", "--apps", "apps.csv", "--csv", "daily.csv"]
-    result = run("report", "log.csv", "-o", "page.html", *options, "--no-encoder", "--from-scratch")
+    result = run(
+        "report", "log.csv", "-o", "page.html", *options, "--no-encoder", "--from-scratch", "--encoding", "cp1252"
+    )
     assert "Wrote page.html, daily.csv." in result.stderr
     assert "shipped weights" not in result.stderr
-    assert "Pot Luck" in (folder / "page.html").read_text("utf-8")
+    assert "Café" in (folder / "page.html").read_text("utf-8")
     counts = pl.read_csv("daily.csv").group_by("category").agg(pl.sum("launches"))
     assert dict(counts.iter_rows()) == {"Chat": 40, "Cooking": 40, "Banking": 40}
 

@@ -18,7 +18,9 @@ from tests.report.support import launches, report, words
 
 
 def described(log):
-    return classify_log(log, labels=None, taxonomy=None, apps=None, encoder=False, offline=True).described()
+    return classify_log(
+        log, labels=None, taxonomy=None, apps=None, encoder=False, offline=True, encoding=None
+    ).described()
 
 
 def test_the_daily_table_sums_by_person_day_and_category(tmp_path):

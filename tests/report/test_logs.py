@@ -95,12 +95,13 @@ def test_the_models_see_a_sample_of_whole_people(city_file, tmp_path, monkeypatc
     log = apphabit.read(city_file)
     people = log.launches.partition_by("user")
     written = report(replace(log, partitions=[pl.concat(part).lazy() for part in (people[:4], people[4:])]), tmp_path)
-    assert written.model.users == [person["user"][0] for person in people[::3]]
-    assert f"a sample: {sum(map(len, people[::3])):,} launches of 4 people" in words(written)
+    chosen = min((people[start::3] for start in range(3)), key=lambda some: abs(sum(map(len, some)) - len(log) / 3))
+    assert written.model.users == [person["user"][0] for person in chosen]
+    assert f"a sample: {sum(map(len, chosen)):,} launches of {len(chosen)} people" in words(written)
     assert f"{len(log):,} times" in words(written)
 
 
 def test_one_persons_long_log_is_cut_to_its_end(monkeypatch):
     monkeypatch.setattr(habits, "SAMPLE_LAUNCHES", 4)
-    kept = habits.sample(apphabit.read(launches(TEN_APPS)), 10, 1).launches
+    kept = habits.sample(apphabit.read([launches(["a"], user="al"), launches(TEN_APPS)]), 11, 2).launches
     assert kept["app"].to_list() == TEN_APPS[-4:]

@@ -32,5 +32,6 @@ def command(logs: tuple[str, ...], output: str, reading: dict[str, Any], **optio
         keep_logs(path, *logs)
         keep_inputs(path, options["labels"], options["taxonomy"], options["apps"])
         keep_inputs(path, *(reading.get(name) for name in ("noise", "towers", "places")))
-    report = write_report(read(logs, **reading), output, user=reading.get("user"), **knowledge(options))
+    options |= {name: reading.get(name) for name in ("user", "encoding")}
+    report = write_report(read(logs, **reading), output, **knowledge(options))
     note(f"Wrote {', '.join(map(str, report.files))}.")

@@ -54,17 +54,17 @@ class Classified:
 
 
 def classify_log(
-    log: Log, *, labels: Any, taxonomy: Any, apps: Any, encoder: EncoderChoice, offline: bool
+    log: Log, *, labels: Any, taxonomy: Any, apps: Any, encoder: EncoderChoice, offline: bool, encoding: str | None
 ) -> Classified:
     """Classify a log's apps as `classify` does. What `apps` says of them is evidence, as the log's own columns are."""
     rows = read_apps_from(log, {}).rows
     if apps is not None:
-        facts = read_labels(apps, None)
+        facts = read_labels(apps, encoding)
         if labels is None and facts["category"].count():
             note("The categories of --apps are taken as hints. To count by them, give the table as --labels too.")
         rows = with_facts(rows, facts, as_rows(facts.select("app", "category").drop_nulls()))
-    given = ROWS.to_frame() if labels is None else read_labels(labels, None)
-    chosen = taxonomy_for(given["category"].drop_nulls(), read_taxonomy(taxonomy, None))
+    given = ROWS.to_frame() if labels is None else read_labels(labels, encoding)
+    chosen = taxonomy_for(given["category"].drop_nulls(), read_taxonomy(taxonomy, encoding))
     table = classify(
         Apps(rows, log),
         labels=None if labels is None else given,

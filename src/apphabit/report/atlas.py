@@ -1,5 +1,6 @@
 """A flat map of the embedding's most used apps, with as many names as fit."""
 
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,9 +71,13 @@ def atlas(space: Space, ranked: pl.DataFrame, seed: int) -> Chart | None:
     for layout, size in _LAYOUTS.items():
         for dot, side in zip(dots, _sides(dots, points * size, size), strict=True):
             dot[layout] = side
-    cosines = np.tril(vectors[:_WELL_KNOWN] @ vectors[:_WELL_KNOWN].T + 2, -1)
-    later, earlier = np.unravel_index(cosines.argmax(), cosines.shape)
-    return {"dots": dots, "pair": (dots[earlier], dots[later]), "among": len(cosines), "dim": space.dim}
+    among = min(len(dots), _WELL_KNOWN)
+    # Two makers' apps may have one name, and would make a finding that says nothing.
+    first, second = max(
+        combinations(range(among), 2),
+        key=lambda pair: (dots[pair[0]]["name"] != dots[pair[1]]["name"], vectors[pair[0]] @ vectors[pair[1]]),
+    )
+    return {"dots": dots, "pair": (dots[first], dots[second]), "among": among, "dim": space.dim}
 
 
 def _short(dot: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from apphabit.api.patterns import patterns
@@ -24,7 +25,7 @@ _TENTHS = 10
 _DAYS_SHOWN = 12
 _SUGGESTED = 3
 _BLOCK_HOURS = 3
-_LEAST_BLOCK_SHARE = 0.1
+_LEAST_BLOCK_SHARE = 0.3
 _PATTERN_APPS = 6
 _PATTERNS_AN_APP = 2
 
@@ -34,9 +35,13 @@ def sample(log: Log, launches: int, people: int) -> Log:
     every = math.ceil(max(launches / SAMPLE_LAUNCHES, people / SAMPLE_PEOPLE))
     if every == 1:
         return log
+    counts = pl.concat(log.map(lambda part: part["user"].rle().struct.field("len"), "user")).clip(0, SAMPLE_LAUNCHES)
+    # Of the ways to start counting, the one of fair size: among a few people, the first may have next to nothing.
+    sizes = np.bincount(np.arange(len(counts)) % every, counts)
+    start = int(np.abs(sizes - min(launches / every, sizes.max())).argmin())
     kept, before = [], 0
     for part in log.parts():
-        chosen = part.filter((pl.col("user").rle_id().cast(pl.Int64) + before) % every == 0)
+        chosen = part.filter((pl.col("user").rle_id().cast(pl.Int64) + before) % every == start)
         before += part["user"].n_unique()
         kept.append(chosen.filter(pl.int_range(pl.len()).reverse().over("user") < SAMPLE_LAUNCHES))
     return Log([pl.concat(kept, rechunk=True).lazy()], log.apps, log.places)

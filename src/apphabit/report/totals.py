@@ -33,7 +33,8 @@ class Totals:
 def total(log: Log, described: pl.DataFrame) -> Totals:
     """Sum a log, with each app's `category` and `tone` from `described`."""
     labels = log.places.drop_nulls().unique("place", keep="first", maintain_order=True)
-    pieces, people, daily = defaultdict(list), [], []
+    pieces: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    daily = []
     for part in log.parts("user", "time", "utc_offset", "app", "place", "duration"):
         rows = (
             part.with_columns(kind=semantic_places(part).cast(pl.String))
@@ -55,9 +56,9 @@ def total(log: Log, described: pl.DataFrame) -> Totals:
             "present": present.group_by("day").agg(people=pl.len(), people_timed=pl.sum("timed")),
         }.items():
             pieces[name] = [_merged([*pieces[name], piece])]
-        people = [_busiest(pl.concat([*people, summed(by_person, "user", "day", "tone")]))]
+        pieces["people"] = [_busiest(pl.concat([*pieces["people"], summed(by_person, "user", "day", "tone")]))]
         daily.append(on_disk(_daily(by_person)))
-    return Totals(**{name: piece for name, (piece,) in pieces.items()}, people=people[0], daily=pl.concat(daily))
+    return Totals(**{name: piece for name, (piece,) in pieces.items()}, daily=pl.concat(daily))
 
 
 def summed(table: pl.DataFrame, *keys: str) -> pl.DataFrame:

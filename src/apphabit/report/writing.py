@@ -62,17 +62,18 @@ def write_report(
     csv: AnyPath | None = None,
     encoder: EncoderChoice = None,
     offline: bool = False,
+    encoding: str | None = None,
     simulated: bool = False,
     **settings: Any,
 ) -> Report:
     """Write the report of a log, or of anything that `read` takes, readable by its owner alone.
 
-    `labels`, `taxonomy`, `encoder` and `offline` are as for `classify`, and `apps` is a table that describes apps.
+    `labels`, `taxonomy`, `encoder`, `offline` and `encoding` are as for `classify`. `apps` describes apps.
     `user` keeps one person. `csv` also writes the launches and minutes by person, day and category. `simulated`
     says on the page that the log is. `settings` are those of `FitSettings`.
     """
     check_paths(path, csv)
-    fitting, whole = FitSettings(**settings), read(log)
+    fitting, whole = FitSettings(**settings), read(log, encoding=encoding)
     log = whole if user is None else _of_person(whole, str(user))
     summary = summarise(log)
     launches = len(log)
@@ -81,7 +82,9 @@ def write_report(
     # A page about one participant may be handed to them, so it tells nothing of the others.
     alone = user is not None and launches < len(whole)
     with replacing(path, private=True) as scratch:
-        classified = classify_log(log, labels=labels, taxonomy=taxonomy, apps=apps, encoder=encoder, offline=offline)
+        classified = classify_log(
+            log, labels=labels, taxonomy=taxonomy, apps=apps, encoder=encoder, offline=offline, encoding=encoding
+        )
         described = classified.described()
         totals = total(log, described)
         studied = habits.sample(with_categories(log, classified.table), launches, summary["people"])
@@ -101,7 +104,7 @@ def write_report(
             **_use(totals, described),
             **findings,
         )
-        scratch.write_text(text, "utf-8", newline="\n")
+        scratch.write_text(text, "utf-8", errors="replace", newline="\n")
         if csv is not None:
             downloads.write_private(totals.daily, Path(csv))
     files = [Path(each) for each in (path, csv, *(link.file for link in links.values())) if each]
