@@ -1,16 +1,16 @@
 """`cap`: the paper's predictor. A time-decayed profile (Eq. 6) is matched with each app's vector (Eq. 7)."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from apphabit.embedding.settings import check_ranges
 from apphabit.native import kernel, part
-from apphabit.prediction.embedded import EMBEDDING_OPTIONS, Embedded, Lookup, place_row
+from apphabit.prediction.embedded import SHARPNESS, Embedded, Lookup, place_row
 from apphabit.prediction.history import HOUR, NO_PLACE, Moment, Person, Records, State
 from apphabit.prediction.ranking import Job, answer
-from apphabit.prediction.vectors import Vectors, add_apps, add_row, rank, reasons_by_profile
+from apphabit.prediction.vectors import Vectors, add_row, rank_with_own_apps, reasons_by_profile
 from apphabit.prediction.vocabulary import Vocabulary
 
 # A launch this many times τ before the latest weighs under 1e-5 of it.
@@ -19,11 +19,13 @@ _HORIZON = 12
 
 @dataclass(frozen=True)
 class DecayedProfile:
-    """`beta` is the weight of places against apps, and `tau_hours` the unit of the decay exp(−Δt)."""
+    """The settings of Eq. 6."""
 
     beta: float = 0.5
+    """The weight of places against apps."""
     tau_hours: float = 0.5
-    sharpness: float = 10.0
+    """The unit of time in the decay exp(−Δt)."""
+    sharpness: float = SHARPNESS
 
     def __post_init__(self) -> None:
         check_ranges(self, beta=(0, 1), tau_hours=(0.001, 10**6), sharpness=(0.1, 40))
@@ -58,8 +60,7 @@ def score(given: Parameters, person: Person, now: Moment, found: Records) -> int
             stay = 0.0
         if oldest:
             break
-    add_apps(profile, lookup.apps, person, weights)
-    return rank(profile, lookup.apps, weights, given.sharpness, given.offered, person, found)
+    return rank_with_own_apps(profile, lookup.apps, weights, given.sharpness, given.offered, person, found)
 
 
 @kernel
@@ -70,7 +71,6 @@ def _answer(given: Parameters, job: Job) -> State:
 class Cap(Embedded):
     """Apps near the person's recent apps and places. The query's own time and place play no part."""
 
-    options = (*EMBEDDING_OPTIONS, *(each.name for each in fields(DecayedProfile)))
     default_profile = DecayedProfile()
 
     def parameters(self, popularity: Vectors) -> Parameters:

@@ -20,6 +20,8 @@ from apphabit.storage import Stored
 
 # The seed and the threads come from the settings that every method has.
 EMBEDDING_OPTIONS = tuple(each.name for each in fields(EmbeddingSettings) if each.name not in ("seed", "threads"))
+# Cosines are multiplied by this before the softmax. It changes the probabilities, and never the order.
+SHARPNESS = 10.0
 _HELD: tuple[Kind, ...] = ("place", "category")
 
 Holders = dict[Kind, pl.DataFrame]
@@ -77,6 +79,9 @@ class Embedded(Method):
 
     embedding: ClassVar[EmbeddingSettings] = EmbeddingSettings()
     default_profile: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        cls.options = (*EMBEDDING_OPTIONS, *asdict(cls.default_profile))
 
     def __init__(self, space: Space, holders: Holders, ids: Sequence[str], profile: Any = None) -> None:
         self.space = space

@@ -1,16 +1,16 @@
 """`ge`: graph embedding (Xie et al., 2016) as the CAP paper's baseline, with App–App edges and no decay."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from apphabit.embedding.settings import KINDS, EmbeddingSettings, check_ranges
 from apphabit.native import kernel, part
-from apphabit.prediction.embedded import EMBEDDING_OPTIONS, Embedded, Lookup, place_row
+from apphabit.prediction.embedded import SHARPNESS, Embedded, Lookup, place_row
 from apphabit.prediction.history import DAY, Moment, Person, Records, State
 from apphabit.prediction.ranking import Job, answer
-from apphabit.prediction.vectors import Vectors, add_apps, add_row, rank, reasons_by_profile
+from apphabit.prediction.vectors import Vectors, add_row, rank_with_own_apps, reasons_by_profile
 from apphabit.prediction.vocabulary import Vocabulary
 
 
@@ -18,7 +18,7 @@ from apphabit.prediction.vocabulary import Vocabulary
 class MeanProfile:
     """The mean of the person's past apps, plus the query's place and time."""
 
-    sharpness: float = 10.0
+    sharpness: float = SHARPNESS
 
     def __post_init__(self) -> None:
         check_ranges(self, sharpness=(0.1, 40))
@@ -40,8 +40,7 @@ def _score(given: _Parameters, person: Person, now: Moment, found: Records) -> i
     add_row(profile, lookup.times, now.clock % DAY // 60, 1.0)
     for slot in range(len(shares)):
         shares[slot] = person.apps[slot].count / person.launches
-    add_apps(profile, lookup.apps, person, shares)
-    return rank(profile, lookup.apps, shares, given.sharpness, given.offered, person, found)
+    return rank_with_own_apps(profile, lookup.apps, shares, given.sharpness, given.offered, person, found)
 
 
 @kernel
@@ -52,7 +51,6 @@ def _answer(given: _Parameters, job: Job) -> State:
 class GraphEmbedding(Embedded):
     """Apps near the person's usual apps and the query's place and time."""
 
-    options = (*EMBEDDING_OPTIONS, *(each.name for each in fields(MeanProfile)))
     embedding = EmbeddingSettings(graphs=KINDS)
     default_profile = MeanProfile()
 

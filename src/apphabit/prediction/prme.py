@@ -22,8 +22,10 @@ from apphabit.storage import Stored
 
 
 class _Parameters(NamedTuple):
-    apps: Vectors  # P, S, ‖P‖² and ‖S‖², so that −D is a product with a profile, up to a constant
-    user: Vectors  # empty for someone who was not fitted
+    apps: Vectors
+    """P, S, ‖P‖² and ‖S‖², so that −D is a product with a profile, up to a constant."""
+    user: Vectors
+    """Empty for someone who was not fitted."""
     offered: Vectors
     dim: int
     alpha: float

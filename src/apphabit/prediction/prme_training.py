@@ -24,12 +24,15 @@ _SLICE = 200_000
 
 @dataclass(frozen=True)
 class PrmeSettings:
-    """By default, `samples` follows the length of the log."""
+    """The settings of PRME."""
 
     dim: int = 20
     alpha: float = 0.2
+    """The weight of the person's taste against their previous app."""
     gap_hours: float = 6
+    """After a longer pause, the previous app plays no part."""
     samples: int | None = None
+    """Gradient steps in all. By default it follows the length of the log."""
     rate: float = 0.05
     penalty: float = 1e-5
 

@@ -43,11 +43,19 @@ def product(profile: Vectors, table: Vectors, row: int) -> float:
 
 
 @part
-def add_apps(profile: Vectors, apps: Vectors, person: Person, weights: Vectors) -> None:
-    """Add the person's apps to a profile, each with the weight of its slot, and scale it to length 1.
+def rank_with_own_apps(
+    profile: Vectors,
+    apps: Vectors,
+    weights: Vectors,
+    sharpness: float,
+    offered: Vectors,
+    person: Person,
+    found: Records,
+) -> int:
+    """Add the person's apps to a profile, each with the weight of its slot, scale it to length 1, and `rank`.
 
     An app that is newer than the fit has no vector. It counts as a unit vector at right angles to all others, so
-    it still rises with use: its weight is left in `weights` as its score, and the other weights become 0.
+    it still rises with use: its weight is its score.
     """
     for slot in range(len(weights)):
         if person.apps[slot].app < len(apps):
@@ -62,6 +70,7 @@ def add_apps(profile: Vectors, apps: Vectors, person: Person, weights: Vectors) 
     for values in (profile, weights):
         for i in range(len(values)):
             values[i] *= scale
+    return rank(profile, apps, weights, sharpness, offered, person, found)
 
 
 @part
