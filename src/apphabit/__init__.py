@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from apphabit.prediction.model import Model as Model
     from apphabit.prediction.model import Suggestion as Suggestion
     from apphabit.prediction.model import load as load
+    from apphabit.report import write_report as write_report
 
 # Each name is imported on first use, so that a program pays only for the libraries that it needs.
 _HOMES = {
@@ -51,6 +52,7 @@ _HOMES = {
     "Model": "prediction.model",
     "Suggestion": "prediction.model",
     "load": "prediction.model",
+    "write_report": "report",
 }
 __all__ = list(_HOMES)
 
