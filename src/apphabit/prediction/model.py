@@ -239,7 +239,7 @@ class Model:
 def _restored(stored: storage.Stored, states: MutableMapping[str, State]) -> Model:
     manifest, arrays = stored
     words = Vocabulary(manifest["apps"], arrays["popularity"], manifest["min_users"], manifest["names"])
-    own = {name.removeprefix("method/"): array for name, array in arrays.items() if name.startswith("method/")}
+    own = stored.arrays_under("method/")
     method = method_class(manifest["method"]).restore(storage.Stored(manifest["settings"], own), words)
     return Model(manifest["method"], method, words, states)
 

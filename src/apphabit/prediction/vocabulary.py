@@ -12,7 +12,7 @@ from apphabit.prediction.history import NO_PLACE
 
 def place_key(place: str | None) -> int:
     """A checksum stands for a place, so a person's state needs no list of places."""
-    return zlib.crc32(place.encode()) or 1 if place else NO_PLACE
+    return NO_PLACE if place is None or place == "" else zlib.crc32(str(place).encode()) or 1
 
 
 @dataclass
