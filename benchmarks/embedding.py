@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -74,7 +75,9 @@ def quality(graphs, samples, seeds):
     kept = hold_out(graphs)
     trainers = {"plain reference": (train_plainly, 1), "kernel": (train, 1), "kernel, 8 threads": (train, 8)}
     for name, (trainer, threads) in trainers.items():
-        spaces = [trainer(kept, replace(SETTINGS, samples=samples, threads=threads, seed=seed)) for seed in seeds]
+        # A run this short would not be split into copies.
+        with mock.patch("apphabit.embedding.training._FEWEST_SAMPLES_A_COPY", 0):
+            spaces = [trainer(kept, replace(SETTINGS, samples=samples, threads=threads, seed=seed)) for seed in seeds]
         aucs = [held_out_auc(space, graphs, kept) for space in spaces]
         yield {
             "trainer": name,

@@ -13,6 +13,11 @@ from benchmarks.embedding_reference import held_out_auc, hold_out, loss, train_p
 from tests.embedding.helpers import graphs_of, log_of, place_graph, town, types_of
 
 
+@pytest.fixture(autouse=True)
+def copies_on_short_runs(monkeypatch):
+    monkeypatch.setattr(training, "_FEWEST_SAMPLES_A_COPY", 0)
+
+
 @cache
 def graphs(kinds=("place", "time")):
     return graphs_of(town(), graphs=kinds)
@@ -66,11 +71,11 @@ def test_samples_counts_every_update_once(kinds, threads, monkeypatch):
     assert len({(run.key, run.start) for run in runs if run.stop > run.start}) == sum(r.stop > r.start for r in runs)
 
 
-def test_merging_averages_like_moves_and_adds_unrelated_ones():
+def test_merging_damps_like_moves_and_adds_unrelated_ones():
     table = np.ones((3, 2), np.float32)
     copies = [table + np.float32(moves) for moves in ([[2, 0], [2, 0], [0, 0]], [[2, 0], [0, 3], [0, 0]])]
     merge(table, copies)
-    assert table.tolist() == copies[0].tolist() == copies[1].tolist() == [[3, 1], [3, 4], [1, 1]]
+    assert table.tolist() == copies[0].tolist() == copies[1].tolist() == [[4, 1], [3, 4], [1, 1]]
 
 
 def test_an_interrupt_ends_a_long_training(monkeypatch):

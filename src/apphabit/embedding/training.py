@@ -30,7 +30,10 @@ _MOST_COPIED_VALUES = 2**27
 _SLICE_VALUES = 2**28
 # Copies pay only if they meet often enough to agree, and train long enough in between to repay the merge.
 _FEWEST_MERGES = 50
+_FEWEST_SAMPLES_A_COPY = 5_000_000
 _SAMPLES_A_ROW_BETWEEN_MERGES = 20
+# How many times a move counts that every copy made. At 1 the copies lag behind one thread; above 2 they diverge.
+_OVERSHOOT = 1.5
 
 
 class _Team(NamedTuple):
@@ -86,7 +89,7 @@ def _run(teams: list[_Team], edges: Edges, settings: EmbeddingSettings, random: 
     between_merges = max(_SAMPLES_A_ROW_BETWEEN_MERGES * len(table), 20_000)
     copies = min(
         threads // len(teams),
-        samples // (between_merges * _FEWEST_MERGES),
+        samples // max(between_merges * _FEWEST_MERGES, _FEWEST_SAMPLES_A_COPY),
         _MOST_COPIED_VALUES // (len(teams) * table.size),
     )
     copies = max(copies, 1)
@@ -119,7 +122,7 @@ def _run(teams: list[_Team], edges: Edges, settings: EmbeddingSettings, random: 
 def merge(table: NDArray[np.float32], copies: list[NDArray[np.float32]]) -> None:
     """Bring what each copy learned into `table`, and start every copy again from there.
 
-    Copies that moved a row the same way learned the same thing, so their moves are averaged. Unrelated moves
+    Copies that moved a row the same way learned the same thing, so it counts about once. Unrelated moves
     are added: averaging those would slow rare nodes down by the number of copies.
     """
     moved, effort = np.zeros_like(table), np.zeros(len(table), np.float32)
@@ -127,6 +130,7 @@ def merge(table: NDArray[np.float32], copies: list[NDArray[np.float32]]) -> None
         copy -= table
         moved += copy
         effort += np.einsum("ij,ij->i", copy, copy)
+    effort *= _OVERSHOOT
     share = effort / np.maximum(np.einsum("ij,ij->i", moved, moved), effort + 1e-30)
     table += moved * share[:, None]
     for copy in copies:
