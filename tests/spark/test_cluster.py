@@ -1,0 +1,236 @@
+"""Spark with two executor processes on loopback, against one machine. The tests share one session."""
+
+import json
+import os
+import signal
+from datetime import datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import apphabit
+from apphabit import ApphabitError, spark
+from apphabit.prediction import fitting
+
+MASTER = "local-cluster[2,1,1024]"
+LATER = datetime(2025, 4, 1, 9)
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def session(program):
+    program("java")
+    # No result may depend on this zone, whose clocks skip an hour within the log.
+    config = {"spark.sql.session.timeZone": "America/New_York"}
+    # Java's full compiler would take longer than these small jobs.
+    config |= {f"spark.{each}.extraJavaOptions": "-XX:TieredStopAtLevel=1" for each in ("driver", "executor")}
+    # Both executors must be there from the first job, and take a task each.
+    config |= {"spark.cores.max": "2", "spark.scheduler.minRegisteredResourcesRatio": "1", "spark.locality.wait": "0"}
+    with spark.session(MASTER, config) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def raw():
+    """Rows out of order, with ties, duplicates, noise, a skipped hour, and apps that only the last day has."""
+    rows = apphabit.simulate(users=14, days=8).launches.select("user", "time", "app", "place")
+    last_day = (pl.col("time") > datetime(2025, 3, 10)) & (pl.int_range(pl.len()) % 4 == 0)
+    rows = rows.with_columns(app=pl.when(last_day).then("new." + pl.col("app")).otherwise("app"))
+    some = rows.gather_every(50)
+    odd = [
+        some,
+        some.with_columns(app=pl.lit("org.tied")),
+        some.with_columns(app=pl.lit("com.android.systemui")),
+        some.head(3).with_columns(user=pl.lit(None, pl.String)),
+        some.head(1).with_columns(time=datetime(2025, 3, 9, 2, 30), user=pl.lit(" u2 ")),
+    ]
+    return pl.concat([rows, *odd]).sample(fraction=1, shuffle=True, seed=0)
+
+
+@pytest.fixture(scope="module")
+def alone(raw):
+    return apphabit.read(raw)
+
+
+@pytest.fixture(scope="module")
+def frame(session, raw, tmp_path_factory):
+    path = tmp_path_factory.mktemp("log") / "raw.parquet"
+    raw.write_parquet(path)
+    return session.read.parquet(str(path))
+
+
+@pytest.fixture(scope="module")
+def log(frame):
+    return spark.read(frame)
+
+
+def by_person(launches):
+    return launches.sort("user", maintain_order=True)
+
+
+def queries_for(users):
+    rows = [
+        (user, time, place) for time in (LATER, LATER + timedelta(hours=9)) for place in ("p1", None) for user in users
+    ]
+    return pl.DataFrame(rows, ["user", "time", "place"], orient="row")
+
+
+def assert_same_model(model, expected):
+    assert {user: state.tobytes() for user, state in model.states.items()} == {
+        user: state.tobytes() for user, state in expected.states.items()
+    }
+    queries = queries_for([*expected.users, "stranger"])
+    assert_frame_equal(model.predict_many(queries), expected.predict_many(queries), check_exact=True)
+
+
+def test_a_dataframe_is_cleaned_and_counted_as_on_one_machine(log, alone):
+    assert_frame_equal(by_person(pl.DataFrame(log.to_spark().toArrow())), alone.launches)
+    assert len(log.tally.dropped) >= 4
+    assert log.tally == alone.tally
+
+
+def test_the_work_runs_in_two_executors_and_not_in_the_driver(log):
+    daemons = {pid for _ in range(3) for pid in log.map(lambda part: os.getppid(), "user")}
+    assert len(daemons - {os.getppid(), os.getpid()}) == 2
+    with pytest.raises(ApphabitError, match="whole log to Spark's driver"):
+        _ = log.launches
+
+
+def test_instants_ignore_the_session_zone(session, raw):
+    instants = raw.head(300).with_columns(pl.col("time").dt.replace_time_zone("UTC"))
+    frame = session.createDataFrame(instants.to_arrow())
+    launches = pl.DataFrame(spark.read(frame, timezone="Asia/Kolkata").to_spark().toArrow())
+    assert_frame_equal(by_person(launches), apphabit.read(instants, timezone="Asia/Kolkata").launches)
+    with pytest.raises(ApphabitError, match=r"^The table gives times in UTC only.*\(or UTC\)\.$"):
+        spark.read(frame)
+
+
+def test_convert_reads_a_folder_of_files_as_one_machine_does(raw, tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("apphabit.spark.sources._SLICE_ROWS", 1000)
+    number = pl.col("place").str.slice(1).cast(pl.Int32)
+    rows = raw.with_columns(latitude=50 + number / 50, longitude=8, app_name="=" + pl.col("app")).drop("place")
+    Path("logs").mkdir()
+    Path("logs/README.txt").write_text("Not a log.\n")
+    Path("logs/a.csv").write_text("Export\n" + rows.head(2000).write_csv(separator=";") + "u1;never;x;;;\n")
+    rows.slice(2000).write_parquet("logs/b.parquet")
+    options = ("--min-app-launches", 3)
+    expected = run("convert", "logs", "-o", "one.csv", *options).stderr.replace("one.csv", "many.csv")
+    said = run("convert", "logs", "-o", "many.csv", *options, "--spark", MASTER).stderr
+    assert said.replace(f"{tmp_path}/", "") == expected
+    assert_frame_equal(by_person(pl.read_csv("many.csv")), pl.read_csv("one.csv"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["logs", "many.csv", "one.csv"]
+
+
+def test_folders_and_urls(log, alone, tmp_path):
+    log.write(f"{tmp_path}/folder/")
+    assert_frame_equal(apphabit.read(tmp_path / "folder", clean=False).launches, alone.launches)
+    spark.read((tmp_path / "folder").as_uri(), clean=False).write((tmp_path / "url").as_uri())
+    assert_frame_equal(by_person(pl.read_parquet(tmp_path / "url/*.parquet")), alone.launches)
+    with pytest.raises(ApphabitError, match="exists already"):
+        log.write(f"{tmp_path}/folder/")
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("habit", {"from_scratch": True}), ("cap", {"samples": 50_000}), ("ge", {"samples": 50_000})],
+)
+def test_fitting_gives_the_model_of_one_machine(log, alone, method, settings):
+    assert_same_model(spark.fit(log, method, **settings), apphabit.fit(alone, method, **settings))
+
+
+def test_a_long_log_makes_a_folder_that_serves_on_one_machine(log, alone, tmp_path, monkeypatch):
+    monkeypatch.setattr(spark.fitting, "ONE_FILE_LAUNCHES", 100)
+    with pytest.raises(ApphabitError, match="too large for the driver"):
+        spark.fit(log, "markov")
+    spark.fit(log, "markov", output=tmp_path / "model")
+    assert len(list(tmp_path.glob("model/people/*.parquet"))) == 2
+    assert_same_model(apphabit.load(tmp_path / "model"), apphabit.fit(alone, "markov"))
+
+
+def test_a_model_of_one_machine_answers_on_spark(session, alone, tmp_path, run, monkeypatch):
+    monkeypatch.setattr("apphabit.spark.answers._TASK_ROWS", 90)
+    model, queries = apphabit.fit(alone, "pretrained"), queries_for([*alone.launches["user"].unique(), "stranger"])
+    expected = model.predict_many(queries, 3, exclude=["com.whatsapp"])
+    queries.write_parquet(tmp_path / "queries.parquet")
+    frame = session.read.parquet(str(tmp_path / "queries.parquet"))
+    answers = spark.predict(model, frame, 3, exclude=["com.whatsapp"]).toArrow()
+    assert_frame_equal(pl.DataFrame(answers), expected, check_dtypes=False, check_exact=True)
+
+    model.save(f"{tmp_path}/model/")
+    files = ("--queries", tmp_path / "queries.parquet", "-o", tmp_path / "answers.parquet")
+    run("predict", tmp_path / "model", *files, "-k", 3, "--exclude", "com.whatsapp", "--spark", MASTER)
+    assert_frame_equal(pl.read_parquet(tmp_path / "answers.parquet"), expected, check_dtypes=False, check_exact=True)
+
+
+def test_evaluate_gives_the_figures_and_predictions_of_one_machine(raw, tmp_path, run):
+    raw.write_csv(tmp_path / "log.csv")
+    methods = [word for name in ("pretrained", "sta", "markov") for word in ("--method", name)]
+    found = []
+    for more in ([], ["--spark", MASTER]):
+        path = tmp_path / f"{len(more)}.parquet"
+        printed = run("evaluate", tmp_path / "log.csv", *methods, "--json", "--predictions", path, *more).stdout
+        found.append((json.loads(printed), pl.read_parquet(path).sort("method", "user", maintain_order=True)))
+    (expected, expected_rows), (result, rows) = found
+    assert_frame_equal(rows, expected_rows)
+    assert result == expected | {"scores": [pytest.approx(row) for row in expected["scores"]]}
+
+
+@pytest.mark.parametrize("split", ["user-time", "users"])
+def test_the_other_splits(log, alone, split):
+    result, expected = spark.evaluate(log, "mru", split=split), apphabit.evaluate(alone, "mru", split=split)
+    assert result.tested_on == expected.tested_on
+    assert_frame_equal(result.scores, expected.scores)
+
+
+def test_rows_that_name_nobody_are_not_taken_for_one_person(frame):
+    with pytest.raises(ApphabitError, match="names no person"):
+        spark.read(frame.drop("user"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit log.csv -o model --method prme", "needs one machine"),
+        ("fit log.csv -o model", "log.csv does not exist"),
+        ("convert log.csv -o out.txt", "Cannot tell how to write"),
+        ("convert log.csv -o out.csv --protocol lsapp", "Leave out --protocol"),
+        ("predict log.csv", "--queries from a model"),
+    ],
+)
+def test_mistakes_are_refused_before_any_job(run, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    assert message in run(*arguments.split(), "--spark", MASTER, status=2).stderr
+
+
+def test_an_unknown_master_is_refused(run):
+    assert "no Spark master" in run("evaluate", "log.csv", "--spark", "cluster", status=2).stderr
+
+
+def test_killing_an_executor_mid_job_changes_nothing(log, alone, tmp_path, monkeypatch):
+    marker, tester = tmp_path / "killed", os.getpid()
+
+    def dying_once(*arguments):
+        ancestors = [os.getpid()]
+        while ancestors[-1] > 1:
+            ancestors.append(int(Path(f"/proc/{ancestors[-1]}/stat").read_text().rpartition(")")[2].split()[1]))
+        # This worker was forked by a daemon, which the executor started.
+        executor = ancestors[2]
+        assert tester in ancestors[3:]
+        assert b"ExecutorBackend" in Path(f"/proc/{executor}/cmdline").read_bytes()
+        try:
+            marker.touch(exist_ok=False)
+        except FileExistsError:
+            return fitting.states_of(*arguments)
+        os.kill(executor, signal.SIGKILL)
+        os._exit(1)
+
+    monkeypatch.setattr(spark.fitting, "fitting", SimpleNamespace(learn=fitting.learn, states_of=dying_once))
+    model = spark.fit(log, "pretrained", output=f"{tmp_path}/model/")
+    assert marker.exists()
+    assert_same_model(model, apphabit.fit(alone, "pretrained"))
+    assert len(list(tmp_path.glob("model/people/*"))) == 2
