@@ -22,7 +22,9 @@ _MOST_COMPARED = 20_000
 def unit(vectors: Vectors) -> Vectors:
     """Rows scaled to length 1. A zero row stays zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 0)
+    scaled = np.zeros_like(vectors)
+    np.divide(vectors, lengths, out=scaled, where=lengths > 0)
+    return scaled
 
 
 @dataclass(frozen=True, eq=False)
