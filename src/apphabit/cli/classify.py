@@ -91,7 +91,9 @@ def command(
     if log_output and found.log:
         write_log(with_categories(found.log, table), log_output)
     if written := [path for path in (output, rapids, log_output, options["save"]) if path]:
-        note(f"Wrote {', '.join(written)}. {table['review'].sum():,} of {table.height:,} apps are marked for review.")
+        note(f"Wrote {', '.join(written)}.")
+    if doubtful := table["review"].sum():
+        note(f"{doubtful:,} of {table.height:,} apps are marked for review. Correct them with --labels.")
     if as_json:
         print_json(table.to_dicts())
     elif not (output or rapids or log_output) and table.height:
