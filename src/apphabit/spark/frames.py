@@ -20,10 +20,8 @@ from apphabit.storage import AnyPath
 _CHUNK_ROWS = 500_000
 _TYPES: dict[object, types.DataType] = {
     pl.String: types.StringType(),
-    pl.Categorical: types.StringType(),
     # A wall-clock time: Spark's own time zone must not touch it.
     pl.Datetime: types.TimestampNTZType(),
-    pl.Int16: types.ShortType(),
     pl.Int32: types.IntegerType(),
     pl.Int64: types.LongType(),
     pl.Float32: types.FloatType(),
@@ -99,8 +97,7 @@ class Frames:
 
         def rows(batches: Batches) -> Batches:
             for frame in frames(batches):
-                table = frame.select(names).cast({pl.Categorical: pl.String})
-                arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+                arrow = frame.select(names).to_arrow(compat_level=pl.CompatLevel.oldest())
                 plain = pa.schema(field.with_type(_narrow(field.type)) for field in arrow.schema)
                 yield from arrow.cast(plain).to_batches(_CHUNK_ROWS // 10)
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NoReturn, Self
 
 import polars as pl
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame
 
 from apphabit.errors import ApphabitError
 from apphabit.logs.table import LAUNCHES, Log, Result, summed
@@ -48,15 +48,20 @@ class SparkLog(Log):
         return iter(blobs.results(blobs.make(self.held, each)))
 
     def total(self, count: Callable[[pl.DataFrame], pl.DataFrame], keys: Sequence[str], *columns: str) -> pl.DataFrame:
-        launches = self.frames(*columns)
-        parts, schema = launches.open, count(launches.schema.to_frame()).schema
+        parts, shares = self.frames(*columns).open, self.held.sparkSession.sparkContext.defaultParallelism
 
-        def counts(batches: Batches) -> Iterator[pl.DataFrame]:
-            yield summed(chain(map(count, parts(batches)), [schema.to_frame()]), keys)
+        def share_out(batches: Batches) -> Iterator[Blob]:
+            # Each worker would number a categorical in its own way.
+            if tables := [count(part).cast({pl.Categorical: pl.String}) for part in parts(batches)]:
+                table = summed(tables, keys)
+                yield from blobs.scattered(table, table.select(keys).hash_rows() % shares, 0)
 
-        sums = (functions.sum(name).alias(name) for name in schema if name not in keys)
-        with blobs.explained():
-            return pl.DataFrame(Frames(self.held, counts, schema).to_spark().groupBy(*keys).agg(*sums).toArrow())
+        def add_up(batches: Batches) -> Iterator[Blob]:
+            for share, tables in blobs.groups_in(batches):
+                yield blobs.result(share, blobs.packed(share, 0, summed(tables, keys)))
+
+        sums = blobs.results(blobs.make(blobs.shuffled(blobs.make(self.held, share_out), shares), add_up))
+        return pl.concat(blob.table() for blob in sums) if sums else count(self.frames(*columns).schema.to_frame())
 
     def where(self, condition: pl.Expr) -> Self:
         return replace(self, conditions=(*self.conditions, condition))
