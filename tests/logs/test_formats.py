@@ -100,18 +100,16 @@ def test_chronicle_has_a_zone_for_each_row(tmp_path):
 
 
 def test_dumpsys_activities_sessions_and_profiles(tmp_path):
-    events = [
-        ("08:00:00", "ACTIVITY_RESUMED", "mail"),
-        ("08:05:00", "ACTIVITY_PAUSED", "mail"),
-        ("08:05:00", "ACTIVITY_RESUMED", "mail"),
-        ("08:05:01", "ACTIVITY_STOPPED", "mail"),
-        ("08:05:30", "FOREGROUND_SERVICE_START", "music"),
-        ("08:06:00", "MOVE_TO_FOREGROUND", "maps"),
-        ("08:06:01", "ACTIVITY_PAUSED", "mail"),
-        ("08:07:00", "SCREEN_NON_INTERACTIVE", "android"),
-        ("08:07:30", "ACTIVITY_RESUMED", "maps"),
-    ]
-    text = dump((f"2025-03-02 {clock}", *rest) for clock, *rest in events)
+    events = """08:00:00 ACTIVITY_RESUMED mail
+        08:05:00 ACTIVITY_PAUSED mail
+        08:05:00 ACTIVITY_RESUMED mail
+        08:05:01 ACTIVITY_STOPPED mail
+        08:05:30 FOREGROUND_SERVICE_START music
+        08:06:00 MOVE_TO_FOREGROUND maps
+        08:06:01 ACTIVITY_PAUSED mail
+        08:07:00 SCREEN_NON_INTERACTIVE android
+        08:07:30 ACTIVITY_RESUMED maps"""
+    text = dump((f"2025-03-02 {clock}", *rest) for clock, *rest in map(str.split, events.splitlines()))
     for name in ("monday.txt", "again.txt"):
         (tmp_path / name).write_text(text + dump([("2025-03-02 09:00:00", "ACTIVITY_RESUMED", "work")], user=10))
     for source in (tmp_path, tmp_path / "monday.txt"):

@@ -79,6 +79,11 @@ def test_text_stays_text_in_a_spreadsheet_and_reads_back(tmp_path_factory, names
         assert read_table(path, {"app": []})["app"].to_list() == names
 
 
+def test_an_apostrophe_survives_parquet(tmp_path):
+    write_table(pl.DataFrame({"app": ["'=x"]}), tmp_path / "apps.parquet")
+    assert read_apps(tmp_path / "apps.parquet")["app"].to_list() == ["'=x"]
+
+
 def test_lists_and_suffixes(tmp_path):
     write_table(pl.LazyFrame({"=top": [["=a", "b"]], "score": -0.5}), tmp_path / "top.csv")
     assert (tmp_path / "top.csv").read_text() == "'=top,score\n'=a|b,-0.5\n"

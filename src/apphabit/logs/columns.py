@@ -46,6 +46,8 @@ class Table:
             if BROKEN in batch:
                 batch = tally.drop(batch, batch[BROKEN], RAGGED).drop(BROKEN)
             batch = _tidy(batch, self.positions, typed)
+            if self.header.line:  # text or a workbook: the only kinds that a spreadsheet guard reaches
+                batch = batch.with_columns(unguarded(batch[name]) for name in self.positions)
             if all(batch[name].has_nulls() for name in self.positions):
                 batch = tally.drop(batch, pl.all_horizontal(pl.col(*self.positions).is_null()), BLANK)
             if self.header.line:
@@ -82,7 +84,7 @@ def _tidy(batch: pl.DataFrame, columns: Collection[str], typed: Collection[str])
     except pl.exceptions.PolarsError:
         odd = next(name for name in texts if kinds[name] in (pl.Binary, pl.Object))
         raise ApphabitError(f"The {odd} column holds {kinds[odd]} values. Turn them into text.") from None
-    return batch.with_columns(unguarded(null_where(batch[name], batch[name] == "")) for name in texts)
+    return batch.with_columns(null_where(batch[name], batch[name] == "") for name in texts)
 
 
 def check_readable(source: Source, tally: Tally) -> None:
