@@ -34,9 +34,7 @@ class Stored(NamedTuple):
         return {name.removeprefix(prefix): array for name, array in self.arrays.items() if name.startswith(prefix)}
 
 
-@contextmanager
-def replacing(path: AnyPath, *, private: bool = False) -> Iterator[Path]:
-    """Yield a scratch file that takes the place of `path` once it is whole, and vanishes otherwise."""
+def _scratch_beside(path: AnyPath, *, private: bool) -> Path:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ApphabitError(f"Cannot write {path}: it is not a file. Give a file name.")
@@ -45,6 +43,28 @@ def replacing(path: AnyPath, *, private: bool = False) -> Iterator[Path]:
         scratch.touch(0o600 if private else 0o666, exist_ok=False)
     except OSError as error:
         raise ApphabitError(f"Cannot write {path}: {error.strerror}. Check its folder.") from error
+    return scratch
+
+
+def check_writable(path: AnyPath) -> None:
+    """Refuse a path that `replacing` would refuse, before the work is done."""
+    _scratch_beside(path, private=True).unlink()
+
+
+def check_writable_folder(path: AnyPath) -> None:
+    """Refuse a folder that can be neither written to nor made, before the work is done."""
+    folder = Path(path).resolve()
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not nearest.is_dir():
+        raise ApphabitError(f"Cannot write to {path}: {nearest.name} is a file. Give a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise ApphabitError(f"Cannot write to {path}: Permission denied. Give another folder.")
+
+
+@contextmanager
+def replacing(path: AnyPath, *, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of `path` once it is whole, and vanishes otherwise."""
+    target, scratch = Path(path).resolve(), _scratch_beside(path, private=private)
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -58,7 +78,7 @@ def save(path: AnyPath, kind: str, manifest: Mapping[str, Any], arrays: Mapping[
     """Write a model of this `kind`, readable by its owner alone."""
     header = {"format_version": FORMAT_VERSION, "kind": kind, "manifest": manifest}
     with replacing(path, private=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(header, allow_nan=False))
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(header, allow_nan=False, default=np.generic.item))
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 if isinstance(array, list):

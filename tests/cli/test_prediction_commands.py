@@ -80,6 +80,7 @@ def test_evaluate_shows_the_rules_beside_the_model(run, log):
         ("predict model --user u1 -k 0", "k must be"),
         ("predict model --queries log.csv", "go together"),
         ("predict missing.apphabit", "does not exist"),
+        ("predict model --queries log.csv -o out.csv --user u1", "Leave out --user"),
         ("forget model --user u9", "nothing was erased"),
         ("forget log.csv --user u1", "not an apphabit model"),
         ("fit log.csv -o log.csv", "input"),
@@ -110,3 +111,43 @@ def test_a_command_imports_only_what_it_needs(model, arguments, unneeded):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help(run, command):
     assert "Options:" in run(command, "--help").stdout
+
+
+@pytest.mark.parametrize("obstacle", ["missing/out", "log.csv/out", "taken"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fit unread.csv -o {}.apphabit",
+        "evaluate unread.csv --predictions {}.parquet",
+        "predict unread.csv --queries log.csv -o {}.csv",
+        "embed unread.csv -o {}.txt",
+        "report unread.csv -o {}.html",
+        "report unread.csv -o page.html --csv {}.csv",
+    ],
+)
+def test_an_unwritable_file_is_refused_before_any_work(run, tmp_path, monkeypatch, arguments, obstacle):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "log.csv").touch()
+    (tmp_path / "unread.csv").touch()
+    command = arguments.format(obstacle).split()
+    if obstacle == "taken":
+        (tmp_path / command[-1]).mkdir()
+    before = set(tmp_path.iterdir())
+    assert f"Cannot write {command[-1]}" in run(*command, status=2).stderr
+    assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("study unread.csv -o mine.csv/study", "mine.csv is a file"),
+        ("demo -o mine.csv/demo", "mine.csv is a file"),
+        ("fit unread.csv -o no/model/", "does not exist on this machine"),
+        ("fit unread.csv -o ./", "something else"),
+    ],
+)
+def test_an_unwritable_folder_is_refused_before_any_work(run, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    for name in ("mine.csv", "unread.csv"):
+        (tmp_path / name).touch()
+    assert cause in run(*arguments.split(), status=2).stderr

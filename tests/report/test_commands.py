@@ -36,7 +36,7 @@ def test_options_reach_the_page(run, folder):
     ("arguments", "message"),
     [
         (["-o", "log.csv"], "must end in .html"),
-        (["-o", "missing/page.html"], "there is no folder missing"),
+        (["-o", "missing/page.html"], "Cannot write missing/page.html"),
         (["-o", "page.html", "--csv", "log.csv"], "is also an input"),
         (["-o", "page.html", "--csv", "labels.csv", "--labels", "labels.csv"], "is also an input"),
         (["-o", "page.html", "--csv", "daily.txt"], "End its name in"),

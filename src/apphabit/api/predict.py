@@ -17,7 +17,7 @@ from apphabit.prediction import fitting, limits, times
 from apphabit.prediction.model import Model, method_class
 from apphabit.prediction.settings import DEFAULT_METHOD, RULES, FitSettings, split_settings
 from apphabit.progress import note
-from apphabit.storage import AnyPath
+from apphabit.storage import AnyPath, check_writable
 
 
 def types_of(log: Log, apps: Any) -> Callable[[], pl.DataFrame]:
@@ -68,6 +68,7 @@ def check_predictions_path(path: AnyPath) -> None:
     """Refuse a file that cannot hold predictions."""
     if Path(path).suffix.lower() != ".parquet":
         raise ApphabitError(f"Predictions hold lists, so {path} must end in .parquet.")
+    check_writable(path)
 
 
 def fitted_for_tests(

@@ -52,7 +52,7 @@ def print_evaluation(result: Evaluation) -> None:
 @log_options
 def command(logs: tuple[str, ...], as_json: bool, master: str | None, reading: dict[str, Any], **settings: Any) -> None:
     """Measure how well methods predict a log."""
-    keep_logs(settings["predictions"], *logs, *filter(None, [settings["apps"]]))
+    keep_logs(settings["predictions"], *logs, settings["apps"])
     if master:
         from apphabit import spark
 
@@ -62,9 +62,11 @@ def command(logs: tuple[str, ...], as_json: bool, master: str | None, reading: d
         with spark.session(master):
             result = spark.evaluate(spark.read(logs, **reading), **settings)
     else:
-        from apphabit.api.predict import evaluate
+        from apphabit.api.predict import check_predictions_path, evaluate
         from apphabit.logs.reading import read
 
+        if settings["predictions"] is not None:
+            check_predictions_path(settings["predictions"])
         result = evaluate(read(logs, **reading), **settings)
     if as_json:
         print_json(result.to_dict())

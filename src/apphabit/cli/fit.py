@@ -1,13 +1,11 @@
 """`apphabit fit`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from apphabit.cli.fit_options import METHOD, fit_options, spark_option
 from apphabit.cli.options import keep_logs, log_options
-from apphabit.errors import ApphabitError
 from apphabit.prediction.settings import DEFAULT_METHOD
 from apphabit.progress import note
 
@@ -23,9 +21,10 @@ def command(
     logs: tuple[str, ...], output: str, method: str, master: str | None, reading: dict[str, Any], **settings: Any
 ) -> None:
     """Fit a predictor on a log."""
-    keep_logs(output, *logs, *filter(None, [settings["apps"]]))
-    if not Path(output).resolve().parent.is_dir():
-        raise ApphabitError(f"Cannot write {output}: its folder does not exist on this machine. Check the path.")
+    from apphabit.prediction.partitioned import check_path
+
+    keep_logs(output, *logs, settings["apps"])
+    check_path(output)
     if master:
         from apphabit import spark
 

@@ -89,6 +89,8 @@ def command(
         return
     if queries is None or output is None or at or place or as_json:
         raise ApphabitError("--queries and -o go together, and without --at, --place or --json.")
+    if "user" in reading and _is_model(sources):
+        raise ApphabitError("With --queries, the table's user column names the people. Leave out --user.")
     keep_logs(output, *sources, queries)
     spelling: dict[str, Any] = {name: reading.get(name) for name in ("encoding", "timezone", "date_order")}
     if master:
@@ -101,8 +103,10 @@ def command(
     else:
         from apphabit.logs.tables import read_queries
         from apphabit.logs.writing import check_table_path, write_table
+        from apphabit.storage import check_writable
 
         check_table_path(output)
+        check_writable(output)
         table = read_queries(queries, **spelling)
         write_table(_open(sources, None, reading).predict_many(table, **wanted), output)
         count = len(table)

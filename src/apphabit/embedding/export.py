@@ -7,15 +7,16 @@ import polars as pl
 from apphabit.embedding.settings import Role
 from apphabit.embedding.space import Space
 from apphabit.errors import ApphabitError
-from apphabit.storage import AnyPath, replacing
+from apphabit.storage import AnyPath, check_writable, replacing
 
 _WORD2VEC = (".txt", ".vec", ".w2v")
 
 
 def check_output(path: AnyPath) -> None:
-    """Refuse a file name that stands for no format."""
+    """Refuse a file name that stands for no format, or that cannot be written."""
     if Path(path).suffix.lower() not in (".parquet", *_WORD2VEC):
         raise ApphabitError(f"Cannot tell the format of {path}. End it in .parquet, or in .txt for word2vec's text.")
+    check_writable(path)
 
 
 def write_vectors(space: Space, path: AnyPath, role: Role = "common") -> None:

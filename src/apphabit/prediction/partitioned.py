@@ -161,12 +161,28 @@ def _split(folder: Path, states: Mapping[str, State]) -> list[Part]:
     return [write_part(folder, group) for group in groups]
 
 
-@contextmanager
-def writing(path: storage.AnyPath) -> Iterator[Path]:
-    """Yield a private model folder. Afterwards it holds just one whole model, the new or the old, or is gone."""
+def check_path(path: storage.AnyPath) -> None:
+    """Refuse a path to which no model could be saved, before the work is done."""
+    if means_folder(path):
+        _check_folder(path)
+    else:
+        storage.check_writable(path)
+
+
+def _check_folder(path: storage.AnyPath) -> None:
     folder = Path(path).resolve()
     if folder.exists() and not is_model_folder(folder) and (folder.is_file() or any(folder.iterdir())):
         raise ApphabitError(f"This model is a folder, but {path} is something else. Remove it, or give another name.")
+    if not folder.parent.is_dir():
+        raise ApphabitError(f"Cannot write {path}: its folder does not exist on this machine. Check the path.")
+    storage.check_writable_folder(path)
+
+
+@contextmanager
+def writing(path: storage.AnyPath) -> Iterator[Path]:
+    """Yield a private model folder. Afterwards it holds just one whole model, the new or the old, or is gone."""
+    _check_folder(path)
+    folder = Path(path).resolve()
     made = [each for each in (folder, folder / "people") if not each.exists()]
     try:
         for each in (folder, folder / "people"):

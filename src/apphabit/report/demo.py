@@ -14,7 +14,7 @@ from apphabit.logs.simulation import simulate
 from apphabit.logs.writing import write_log, write_table
 from apphabit.report.downloads import copy_private
 from apphabit.report.writing import Report, write_report
-from apphabit.storage import AnyPath, replacing
+from apphabit.storage import AnyPath, check_writable_folder, replacing
 
 PAGE, LOG, APPS, MODEL = FILES = ("report.html", "launches.csv", "categories.csv", "habits.apphabit")
 # The digests of the files that the demo wrote, which it alone may replace.
@@ -25,6 +25,7 @@ _RECORD_KEY = "apphabit demo wrote"
 def write_demo(folder: AnyPath) -> Report:
     """Simulate, classify, fit, evaluate and report into `folder`. Uses no network."""
     folder = Path(folder)
+    check_writable_folder(folder)
     earlier = _own_digests(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as temporary:
@@ -46,8 +47,6 @@ def write_demo(folder: AnyPath) -> Report:
 
 def _own_digests(folder: Path) -> set[str]:
     """The digests of the demo's files in a folder, which must hold no other file of those names."""
-    if folder.exists() and not folder.is_dir():
-        raise ApphabitError(f"{folder} is a file. Give a folder with -o.")
     record, recorded = folder / _RECORD, []
     try:
         if record.exists() or record.is_symlink():

@@ -25,7 +25,7 @@ from apphabit.progress import note
 from apphabit.report import atlas, downloads, habits, page, usage
 from apphabit.report.apps import classify_log, editor
 from apphabit.report.totals import Totals, total
-from apphabit.storage import AnyPath, replacing
+from apphabit.storage import AnyPath, check_writable, replacing
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ def check_paths(path: AnyPath, csv: AnyPath | None) -> None:
     if csv is not None:
         check_table_path(csv)
     for output in filter(None, (path, csv)):
-        if not Path(output).parent.is_dir():
-            raise ApphabitError(f"Cannot write {output}: there is no folder {Path(output).parent}. Create it first.")
+        check_writable(output)
 
 
 def write_report(

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from apphabit.errors import ApphabitError
 from apphabit.evaluation.study.figures import FIGURES, save_figure
 from apphabit.logs.writing import write_table
-from apphabit.storage import AnyPath
+from apphabit.storage import AnyPath, check_writable_folder
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,8 @@ class Study:
 
     @staticmethod
     def files_in(folder: AnyPath) -> list[Path]:
-        """Every file that a study may write in a folder."""
-        if Path(folder).exists() and not Path(folder).is_dir():
-            raise ApphabitError(f"{folder} is a file. Give a folder for the study.")
+        """Every file that a study may write in a folder, which must be one that can be written to."""
+        check_writable_folder(folder)
         return [Path(folder, f"{name}.{suffix}") for name in FIGURES for suffix in ("csv", "png")]
 
     def write(self, folder: AnyPath) -> None:
