@@ -32,7 +32,7 @@ class Neighbours:
         features = np.zeros((points.shape[0], categories, 2), np.float32)
         for start in range(0, points.shape[0], _APPS_A_STEP):
             products = points[start : start + _APPS_A_STEP] @ self._transposed
-            cosines = products.toarray() if sparse.issparse(products) else products
+            cosines = products if isinstance(products, np.ndarray) else products.toarray()
             if leave_out:
                 np.fill_diagonal(cosines[:, start : start + len(cosines)], 0)
             nearest = np.maximum.reduceat(cosines, starts, axis=1)
