@@ -85,7 +85,7 @@ def test_evaluate_shows_the_rules_beside_the_model(run, log):
         ("forget log.csv --user u1", "not an apphabit model"),
         ("fit log.csv -o log.csv", "input"),
         ("fit log.csv -o no/such/folder", "Cannot write"),
-        ("fit log.csv -o other --threads 0", "at least 1"),
+        ("fit log.csv -o other --threads 0", "threads must be a whole number from 1"),
     ],
 )
 def test_a_mistake_gets_one_message(run, model, arguments, cause):

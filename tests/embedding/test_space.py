@@ -87,6 +87,7 @@ def test_a_node_is_found_as_people_type_it(kind, typed, meant):
         ("time", "noon", "not a time of day"),
         ("time", "1pm", "no vector for the time '13:00'"),
         ("weather", "rain", "no kind of node"),
+        ("app", 7, "no vector for the app '7'"),
     ],
 )
 def test_a_wrong_node_is_explained(kind, typed, message):

@@ -8,6 +8,7 @@ import pytest
 
 import apphabit
 from apphabit import ApphabitError
+from apphabit.api.predict import fitted_for_tests
 from apphabit.evaluation import metrics
 from apphabit.evaluation.splits import FOLDS, split_log
 
@@ -69,6 +70,9 @@ def test_the_folds_of_people_test_everyone_once_and_unseen():
         ("abc", {"methods": "oracle"}, "no method"),
         ("abc", {"methods": "pretrained", "from_scratch": True}, "shipped weights"),
         ("abc", {"predictions": "p.csv"}, "parquet"),
+        ("abc", {"fold": 2}, "Only the split 'users' has folds"),
+        ("abc", {"methods": ["sta", "mru"], "dim": 4}, "no setting 'dim' for sta, mru"),
+        ("abc", {"seed": 1.5}, "whole number"),
     ],
 )
 def test_a_mistake_is_named(apps, options, cause):
@@ -103,3 +107,12 @@ def test_the_interval_is_over_people_and_not_launches(people):
     users = np.repeat(np.arange(people), 10)
     score = metrics.scores(sums_of(users, users % 2 == 0, np.full(len(users), 0.5)))[0]
     assert score["acc@1_high"] - score["acc@1_low"] == pytest.approx(2 * 1.96 * 0.5 / np.sqrt(people), rel=0.15)
+
+
+def test_a_setting_goes_to_the_methods_that_have_it():
+    log, types = log_of(ana="abcabcabca"), pl.DataFrame({"app": ["a"], "category": ["Chat"]})
+    settings = {"dim": 3, "samples": 100, "beta": 0.2}
+    models, _ = fitted_for_tests(log, ["cap", "prme", "sta"], types, **settings)
+    cap, prme = models["cap"].method, models["prme"].method
+    assert (cap.space.dim, cap.profile.beta, prme.settings.dim) == (3, 0.2, 3)
+    assert apphabit.evaluate(log, ["cap", "sta"], apps=types, **settings).cases == 2

@@ -15,7 +15,7 @@ from apphabit.logs.reading import read
 from apphabit.logs.table import INSTANT, LAUNCHES, Log
 from apphabit.prediction import fitting, limits, times
 from apphabit.prediction.model import Model, method_class
-from apphabit.prediction.settings import DEFAULT_METHOD, RULES, FitSettings, split_settings
+from apphabit.prediction.settings import DEFAULT_METHOD, RULES, split_settings
 from apphabit.progress import note
 from apphabit.storage import AnyPath, check_writable
 
@@ -39,8 +39,9 @@ def fit(log: Any = None, method: str = DEFAULT_METHOD, *, apps: Any = None, **se
 
     `settings` are those of `FitSettings` and the method's own.
     """
-    log = Log([LAUNCHES.to_frame().lazy()]) if log is None else read(log)
     shared, own = split_settings(settings)
+    fitting.check_options([method], own)
+    log = Log([LAUNCHES.to_frame().lazy()]) if log is None else read(log)
     limits.check_room(log)
     return fitting.remember(fitting.learn(log, method, types_of(log, apps), shared, own), log, shared.threads)
 
@@ -55,11 +56,15 @@ def evaluate(
     predictions: AnyPath | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """Fit each method on one part of a log and predict the other. By default: `habit` and the rules."""
-    names = chosen_methods(methods)
+    """Fit each method on one part of a log and predict the other. By default: `habit` and the rules.
+
+    `settings` are as for `fit`. One that only some of the methods have goes to those.
+    """
+    names, (shared, own) = chosen_methods(methods), split_settings(settings)
+    fitting.check_options(names, own)
     if predictions is not None:
         check_predictions_path(predictions)
-    log, shared = read(log), FitSettings(**settings)
+    log = read(log)
     models, parts = fitted_for_tests(log, names, apps, split, fold, **settings)
     return run_tests(models, log, parts, shared.threads, predictions)
 
@@ -75,10 +80,16 @@ def fitted_for_tests(
     log: Log, names: Sequence[str], apps: Any = None, split: str = "time", fold: int = 0, **settings: Any
 ) -> tuple[dict[str, Model], Split]:
     """Split a log, and fit each method on the training part."""
-    shared, parts = FitSettings(**settings), split_log(log, split, fold)
+    shared, own = split_settings(settings)
+    fitting.check_options(names, own)
+    parts = split_log(log, split, fold)
     training = log.where(parts.train)
     types = types_of(training, apps)
-    return {name: fitting.learn(training, name, types, shared) for name in names}, parts
+    models = {}
+    for name in names:
+        options = {option: own[option] for option in method_class(name).options if option in own}
+        models[name] = fitting.learn(training, name, types, shared, options)
+    return models, parts
 
 
 def chosen_methods(methods: str | Sequence[str] | None) -> list[str]:

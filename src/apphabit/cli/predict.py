@@ -103,11 +103,13 @@ def command(
     else:
         from apphabit.logs.tables import read_queries
         from apphabit.logs.writing import check_table_path, write_table
+        from apphabit.prediction.batch import predict_many
         from apphabit.storage import check_writable
 
         check_table_path(output)
         check_writable(output)
         table = read_queries(queries, **spelling)
-        write_table(_open(sources, None, reading).predict_many(table, **wanted), output)
+        model = _open(sources, None, reading)
+        write_table(predict_many(model, table, model.wanted(**wanted)), output)
         count = len(table)
     note(f"Wrote the answers to {count:,} queries to {output}.")

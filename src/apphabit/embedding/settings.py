@@ -60,4 +60,4 @@ class EmbeddingSettings:
             window_minutes=(0, 366 * MINUTES_A_DAY),
         )
         if not self.graphs or not set(self.graphs) <= set(KINDS):
-            raise ApphabitError(f"graphs is {self.graphs}. Choose one or more of {', '.join(KINDS)}.")
+            raise ApphabitError(f"graphs is {self.graphs!r}. Give a list of one or more of {', '.join(KINDS)}.")

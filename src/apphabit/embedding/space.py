@@ -58,6 +58,7 @@ class Space:
 
     def vectors(self, kind: Kind, role: Role = "common") -> Vectors:
         """A row for each of `names[kind]`."""
+        _check_kind(kind)
         if role not in ROLES:
             raise ApphabitError(f"There are no {role!r} vectors. Choose one of: {', '.join(ROLES)}.")
         half = role == "common" or (role == "emitted") == (kind == "app")
@@ -84,8 +85,8 @@ class Space:
 
         An app or a place may be named by its label, and a time as HH:MM.
         """
-        if k < 1:
-            raise ApphabitError(f"k must be at least 1, not {k}.")
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise ApphabitError(f"k must be a whole number, at least 1, not {k!r}.")
         (row,) = self.rows(kind, [self.find(kind, name)])
         asked = self.directions(kind)[row]
         nearest = []
@@ -102,9 +103,8 @@ class Space:
 
     def find(self, kind: Kind, name: str) -> str:
         """The node that a person means: by its own name, or else by its label or in another letter case."""
-        if kind not in KINDS:
-            raise ApphabitError(f"There is no kind of node {kind!r}. Choose one of: {', '.join(KINDS)}.")
-        names = self.names[kind]
+        _check_kind(kind)
+        names, name = self.names[kind], str(name)
         if names.is_empty():
             cause = "Fit it with --apps." if kind == "category" else f"Fit it on a log that has a {kind} column."
             raise ApphabitError(f"This model has no {kind} vectors. {cause}")
@@ -175,6 +175,11 @@ class Space:
     def _described(self, kind: Kind, names: pl.Series) -> pl.DataFrame:
         label = pl.col("name").replace_strict(self.labels.get(kind, {}), default=None, return_dtype=pl.String)
         return names.to_frame("name").select(pl.repeat(kind, pl.len()).alias("kind"), "name", label=label)
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise ApphabitError(f"There is no kind of node {kind!r}. Choose one of: {', '.join(KINDS)}.")
 
 
 def _minute_of_day(clock: str) -> int:

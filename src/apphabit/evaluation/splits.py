@@ -65,6 +65,8 @@ def split_log(log: Log, name: str, fold: int = 0) -> Split:
     """The split of this name: `time`, `user-time` or `users`."""
     if len(log) < 2:
         raise ApphabitError("At least two launches are needed: some to learn from and some to test on.")
+    if fold and name != "users":
+        raise ApphabitError("Only the split 'users' has folds. Choose that split, or leave out the fold.")
     match name:
         case "time":
             return by_time(log)

@@ -9,6 +9,7 @@ from apphabit.prediction.history import EMPTY, Records, advance
 from apphabit.prediction.model import NO_LAUNCHES, Model, Wanted
 from apphabit.prediction.ranking import MISSED, NO_SWITCH, SUGGESTION, TOO_EARLY
 from apphabit.prediction.settings import cores
+from apphabit.progress import note
 
 TOP = 10
 # Rows in one call of a kernel, which Ctrl-C cannot stop.
@@ -23,17 +24,39 @@ def _ids(model: Model, codes: Records) -> pl.Series:
     return pl.Series("app", [*model.vocabulary.ids, None], pl.String)[codes.astype(np.int64).ravel()]
 
 
-def predict_many(model: Model, source: object, wanted: Wanted) -> pl.DataFrame:
-    """See `Model.predict_many`."""
-    from apphabit.logs.tables import read_queries
+def predict_many(model: Model, queries: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:
+    """Answer what `read_queries` returned, as `Model.predict_many` does."""
+    if untimed := queries["time"].null_count():
+        note(
+            f"{untimed:,} of the {len(queries):,} queries have no time. The answers show the time that each was given."
+        )
+    return answer_table(model, queries.with_row_index("query"), wanted, cores())
 
-    return answer_table(model, read_queries(source).with_row_index("query"), wanted, cores())
+
+def _with_default_times(model: Model, table: pl.DataFrame) -> pl.DataFrame:
+    """A query with no time gets the one that `Model.predict` would give it."""
+    untimed = pl.col("time").is_null()
+    users = table.filter(untimed)["user"].unique()
+    moments = [model.default_time(user).time for user in users]
+    defaults = {
+        "time": [moment.replace(tzinfo=None) for moment in moments],
+        "utc_offset": [None if moment.tzinfo is None else times.split(moment)[1] for moment in moments],
+    }
+    return table.with_columns(
+        pl.when(untimed)
+        .then(pl.col("user").replace_strict(users, pl.Series(values, dtype=table.schema[name]), default=None))
+        .otherwise(name)
+        .alias(name)
+        for name, values in defaults.items()
+    )
 
 
 def answer_table(model: Model, table: pl.DataFrame, wanted: Wanted, threads: int) -> pl.DataFrame:
     """Answer a table of `query, user, time, utc_offset, place`, in order of `query`."""
     if table["user"].has_nulls():
         table = table.with_columns(pl.col("user").fill_null(model.whose(None)))
+    if table["time"].has_nulls():
+        table = _with_default_times(model, table)
     table = table.sort("user", maintain_order=True)
     queries = encoding.queries_of(table)
     top = np.empty((len(table), wanted.k), SUGGESTION)

@@ -1,6 +1,6 @@
 """From a log to a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -47,6 +47,14 @@ def states_of(launches: pl.DataFrame, vocabulary: Vocabulary, threads: int) -> d
     return dict(encoding.for_each(spans, lambda span: (span.user, advance(EMPTY, records[span.rows])), threads))
 
 
+def check_options(names: Sequence[str], options: Mapping[str, Any]) -> None:
+    """Refuse an unknown method, and a setting that none of the methods has."""
+    own = dict.fromkeys(option for name in names for option in method_class(name).options)
+    if unknown := sorted(options.keys() - own.keys()):
+        known = ", ".join([*(each.name for each in fields(FitSettings)), *own])
+        raise ApphabitError(f"There is no setting {unknown[0]!r} for {', '.join(names)}. The settings are: {known}.")
+
+
 def learn(
     log: Log,
     name: str,
@@ -56,9 +64,7 @@ def learn(
 ) -> Model:
     """A model whose method has learnt from the log, but which knows nobody yet."""
     method = method_class(name)
-    if unknown := sorted(set(options or ()) - set(method.options)):
-        known = ", ".join([*(each.name for each in fields(FitSettings)), *method.options])
-        raise ApphabitError(f"The method {name} has no setting {unknown[0]!r}. Its settings are: {known}.")
+    check_options([name], options or {})
     counts = log.total(count_apps, ["app"], "user", "app")
     limits.check_apps(len(counts))
     vocabulary = vocabulary_of(counts, log.apps, settings.min_users)

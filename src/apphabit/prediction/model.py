@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 _KIND = "predictor"
 NO_LAUNCHES = np.empty(0, LAUNCH)
 _NO_APPS = np.empty(0, np.int32)
+_WHOLE = (int, np.integer)
 # A wall clock with no offset steps back when summer time ends.
 _CLOCK_CHANGE = HOUR
 
@@ -55,6 +56,17 @@ class Wanted(NamedTuple):
     k: int
     listed: NDArray[np.int32] = _NO_APPS
     only_listed: bool = False
+
+
+def _app_ids(given: Iterable[str] | None) -> set[str]:
+    """One app or several. A number would match no id, and the app would be named although it was excluded."""
+    if given is None:
+        return set()
+    apps: set[Any] = set(given) if hasattr(given, "__iter__") and not isinstance(given, str) else {given}
+    for app in apps:
+        if not isinstance(app, str):
+            raise ApphabitError(f"Ids are text: give the app as {str(app)!r}.")
+    return apps
 
 
 def method_class(name: str) -> type[Method]:
@@ -116,12 +128,7 @@ class Model:
             self.method.for_user(user).answer(job)
             if query["rank"][0] == TOO_EARLY:
                 raise times.too_early(user, when, state)
-            ids, reasons = self.vocabulary.ids, self.method.reasons(job, self.vocabulary)[0]
-            return [
-                Suggestion(ids[app], probability, reason)
-                for (app, probability), reason in zip(job.top[0].tolist(), reasons, strict=True)
-                if app != NOBODY
-            ]
+            return self.suggestions(job)
 
     def predict_many(
         self,
@@ -130,16 +137,21 @@ class Model:
         *,
         candidates: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
+        timezone: str | None = None,
+        date_order: str | None = None,
+        encoding: str | None = None,
     ) -> pl.DataFrame:
         """Answer a table or file of `user, time, place` rows, each as `predict` would.
 
         Returns a row for each suggestion: `query` (the row number from 0), `user, time, place, rank, app,
-        probability, reason`.
+        probability, reason`. `timezone`, `date_order` and `encoding` are as for `read`.
         """
+        from apphabit.logs.tables import read_queries
         from apphabit.prediction.batch import predict_many
 
+        table = read_queries(queries, timezone=timezone, date_order=date_order, encoding=encoding)
         with self.lock:
-            return predict_many(self, queries, self.wanted(k, candidates, exclude))
+            return predict_many(self, table, self.wanted(k, candidates, exclude))
 
     def observe(self, user: str | None = None, app: str = "", at: Time | None = None, place: str | None = None) -> None:
         """Learn of a launch, which affects the very next prediction. Launches must come in order."""
@@ -165,8 +177,10 @@ class Model:
     def forget(self, *users: str) -> None:
         """Erase people, with the apps and places that only they had. Someone unknown is passed over."""
         with self.lock:
+            # Every id is checked before anyone is erased, or a mistake would leave a person half forgotten.
+            users = tuple(map(self.whose, users))
             for user in users:
-                self.states.pop(self.whose(user), None)
+                self.states.pop(user, None)
             holders = np.zeros(len(self.vocabulary.ids), np.intp)
             for state in self.states.values():
                 holders[view(state).apps["app"]] += 1
@@ -176,12 +190,15 @@ class Model:
 
     def default_time(self, user: str | None = None) -> QueryTime:
         """The time that `predict` uses when it is given none."""
-        return times.default_time(self.states.get(self.whose(user), EMPTY))
+        with self.lock:
+            return times.default_time(self.states.get(self.whose(user), EMPTY))
 
     def whose(self, user: str | None) -> str:
         """The person meant. A model of one person needs no name."""
         if isinstance(user, str):
             return user
+        if isinstance(user, Iterable):
+            raise ApphabitError("Give one id as the user, not several. To erase several: model.forget(*users).")
         if user is not None:
             raise ApphabitError(f"Ids are text: give the user as {str(user)!r}.")
         if len(self.states) > 1:
@@ -191,18 +208,26 @@ class Model:
 
     def wanted(self, k: int, candidates: Iterable[str] | None, exclude: Iterable[str]) -> Wanted:
         """Check and encode what a caller asked for."""
-        if not 1 <= k <= MAX_K:
-            raise ApphabitError(f"k must be from 1 to {MAX_K:,}, not {k}.")
-        left_out = {exclude} if isinstance(exclude, str) else set(exclude)
+        if not isinstance(k, _WHOLE) or not 1 <= k <= MAX_K:
+            raise ApphabitError(f"k must be a whole number from 1 to {MAX_K:,}, not {k!r}.")
+        left_out = _app_ids(exclude)
         if candidates is not None:
-            chosen = {candidates} if isinstance(candidates, str) else set(candidates)
-            return Wanted(k, self.vocabulary.known(chosen - left_out), True)
+            return Wanted(k, self.vocabulary.known(_app_ids(candidates) - left_out), True)
         return Wanted(k, self.vocabulary.known(left_out) if left_out else _NO_APPS)
 
     def job(self, state: State, launches: Records, queries: Records, wanted: Wanted) -> Job:
         """Work for the method's kernel."""
         top = np.empty((len(queries), wanted.k), SUGGESTION)
         return Job(state, launches, queries, top, self.vocabulary.popularity, wanted.listed, wanted.only_listed)
+
+    def suggestions(self, job: Job) -> list[Suggestion]:
+        """The answer to a job of one query and no launches, once the method has given it."""
+        ids, reasons = self.vocabulary.ids, self.method.reasons(job, self.vocabulary)[0]
+        return [
+            Suggestion(ids[app], probability, reason)
+            for (app, probability), reason in zip(job.top[0].tolist(), reasons, strict=True)
+            if app != NOBODY
+        ]
 
     def stored(self) -> storage.Stored:
         """All but the people's states."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from apphabit.errors import ApphabitError
+from apphabit.embedding.settings import check_ranges
 
 # Name: the module in this package, and its class.
 METHODS = {
@@ -42,9 +42,7 @@ class FitSettings:
     threads: int = field(default_factory=cores)
 
     def __post_init__(self) -> None:
-        for name, least in (("min_users", 1), ("seed", 0), ("threads", 1)):
-            if getattr(self, name) < least:
-                raise ApphabitError(f"{name} must be at least {least}, not {getattr(self, name)}.")
+        check_ranges(self, min_users=(1, 10**9), seed=(0, 2**128), threads=(1, 4096))
 
 
 def split_settings(given: Mapping[str, Any]) -> tuple[FitSettings, dict[str, Any]]:

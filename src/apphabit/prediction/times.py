@@ -23,10 +23,11 @@ class QueryTime(NamedTuple):
 
 def parse(at: Time) -> datetime:
     """A time from a datetime or ISO 8601 text."""
-    if isinstance(at, datetime):
+    # pandas' NaT is a datetime that equals nothing, itself included.
+    if isinstance(at, datetime) and at == at:
         return at
     try:
-        return datetime.fromisoformat(at)
+        return datetime.fromisoformat(at)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise ApphabitError(f"{at!r} is not a time. Write it as 2025-03-14T08:30 or 2025-03-14T08:30+01:00.") from None
 
@@ -68,5 +69,5 @@ def too_early(user: str, at: datetime, state: State) -> ApphabitError:
     """The refusal of a query that would be answered from later launches."""
     return ApphabitError(
         f"{at} is before the last launch of {user!r}, at {last_launch(state)}, so the answer would draw on "
-        "later launches. Ask about a later time, or predict from the log, which is cut at that time."
+        "later launches. Ask about a later time, or cut the log at that time: apphabit predict LOG --at TIME"
     )

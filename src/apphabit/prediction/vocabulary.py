@@ -12,7 +12,10 @@ from apphabit.prediction.history import NO_PLACE
 
 def place_key(place: str | None) -> int:
     """A checksum stands for a place, so a person's state needs no list of places."""
-    return NO_PLACE if place is None or place == "" else zlib.crc32(str(place).encode()) or 1
+    if place is not None and not isinstance(place, str):
+        # A cell of a pandas table: where one place is missing, it is NaN or NA and whole ids become floats.
+        place = None if str(place) in ("nan", "<NA>") else str(place).removesuffix(".0")
+    return zlib.crc32(place.encode("utf-8", "surrogatepass")) or 1 if place else NO_PLACE
 
 
 @dataclass

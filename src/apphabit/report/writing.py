@@ -19,8 +19,9 @@ from apphabit.logs.reading import read
 from apphabit.logs.summary import summarise
 from apphabit.logs.table import Log
 from apphabit.logs.writing import check_table_path
+from apphabit.prediction.fitting import check_options
 from apphabit.prediction.model import Model
-from apphabit.prediction.settings import FitSettings
+from apphabit.prediction.settings import DEFAULT_METHOD, FitSettings, split_settings
 from apphabit.progress import note
 from apphabit.report import atlas, downloads, habits, page, usage
 from apphabit.report.apps import classify_log, editor
@@ -72,7 +73,9 @@ def write_report(
     says on the page that the log is. `settings` are those of `FitSettings`.
     """
     check_paths(path, csv)
-    fitting, whole = FitSettings(**settings), read(log, encoding=encoding)
+    fitting, unknown = split_settings(settings)
+    check_options([DEFAULT_METHOD], unknown)
+    whole = read(log, encoding=encoding)
     log = whole if user is None else _of_person(whole, str(user))
     summary = summarise(log)
     launches = len(log)
