@@ -127,3 +127,13 @@ def test_ticks_are_few_and_reach_the_top(most):
 )
 def test_wording(written, expected):
     assert written == expected
+
+
+@pytest.mark.parametrize(("counts", "day"), [([9], 3), ([9, 2], 4), ([9, 9, 9, 2], 5), ([9, 9, 9, 1, 9], 5)])
+def test_the_replayed_day_is_the_last_full_one(counts, day):
+    days = [launches(list("abcdefghi")[:count]) for count in counts]
+    log = apphabit.read(
+        pl.concat(each.with_columns(pl.col("time") + pl.duration(days=at)) for at, each in enumerate(days))
+    )
+    replayed = habits.replayed_days(apphabit.fit(log, "sta"), log)
+    assert {moment.at.date() for moment in replayed["ana"]} == {date(2025, 3, day)}

@@ -16,6 +16,7 @@ THIN = {
     "one launch": (launches(["com.whatsapp"]), "One person opened 1 app 1 time in 1 day"),
     "one app": (launches(["com.whatsapp"] * 150), "A map takes at least"),
     "one moment": (pl.concat(launches(["a"], user=f"u{number}") for number in range(120)), "120 people"),
+    "no history": (pl.concat(launches([f"a{n}"], user=f"u{n}") for n in range(100)), "Nobody has enough launches"),
     "no minutes": (launches(TEN_APPS * 11, duration=0.0), "minutes are left out"),
     "years apart": (launches(TEN_APPS, minutes=-500_000), "Each column is the mean of 35 days"),
     "zones": (launches([*TEN_APPS[:2]] * 60, utc_offset=[14 * 3600] * 60 + [-11 * 3600] * 60), "The surest guess is"),

@@ -9,6 +9,7 @@ import pytest
 
 import apphabit
 from apphabit.logs.writing import write_log
+from apphabit.prediction.model import Model
 from tests.report.support import download, launches, report, spilling
 
 SCRIPT = "<script>alert(1)</script>"
@@ -114,23 +115,25 @@ def test_review_comes_first_then_the_table_sorts_searches_and_grows(visit, city)
     assert page.inner_text("#count") == "No app matches."
 
 
-def test_each_persons_day_is_what_the_model_suggests(visit, city):
+def test_each_persons_last_full_day_is_replayed_from_earlier_launches(visit, city, city_file):
     page = visit(city.files[0])
     page.select_option("#person", index=3)
     day, user = page.locator(".person:visible"), page.input_value("#person")
     assert f"for {user} is" in day.locator("h2").inner_text()
-    assert "Wednesday 12 March 2025" in day.inner_text()
-    moments = day.locator("li").all()
-    assert len(moments) > 3
+    assert "Monday 10 March 2025" in day.inner_text()
     names = dict(city.apps.select("app", "name").iter_rows())
-    for moment in moments:
-        at = f"2025-03-12T{moment.locator('time').inner_text()}"
-        possible = [
-            [(names[each.app], each.reason) for each in city.model.predict(user, at, place, 3)]
-            for place in (None, *(f"p{number}" for number in range(1, 51)))
-        ]
-        shown = zip(moment.locator("b").all_inner_texts(), moment.locator("small").all_inner_texts(), strict=True)
-        assert list(shown) in possible
+    live, expected = Model("habit", city.model.method, city.model.vocabulary, {}), {}
+    for at, app, place in apphabit.read(city_file).launches.filter(user=user).select("time", "app", "place").rows():
+        if at.day == 10 and at.hour // 2 not in expected:
+            offered = live.predict(user, at, place, 3)
+            opened = f"Opened: {names[app]}{' ✓' * any(each.app == app for each in offered)}"
+            texts = [text for each in offered for text in (names[each.app], each.reason)]
+            expected[at.hour // 2] = [f"{at:%H:%M}", *texts, opened]
+        live.observe(user, app, at, place)
+    assert len(expected) > 3
+    assert [row.locator("time, b, small, p").all_inner_texts() for row in day.locator("li").all()] == [
+        *expected.values()
+    ]
 
 
 def test_markup_in_names_shows_as_text(visit, awkward):

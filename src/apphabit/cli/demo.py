@@ -6,7 +6,6 @@ import click
 
 from apphabit.cli.evaluate import print_evaluation
 from apphabit.cli.output import print_table
-from apphabit.cli.predict import print_suggestions
 
 _SHOWN = 3
 
@@ -16,6 +15,7 @@ _SHOWN = 3
 def command(output: str) -> None:
     """Try the whole product on a simulated city, with no network."""
     from apphabit.report.demo import write_demo
+    from apphabit.report.habits import surest
 
     click.echo("Simulating a city, then classifying its apps, fitting, evaluating and writing a report.", err=True)
     report = write_demo(output)
@@ -25,13 +25,16 @@ def command(output: str) -> None:
         examples.select("app", "name", "category", "confidence", "review").to_dicts(),
         f"Some of the {report.apps.height} apps",
     )
-    if report.evaluation and report.model:
+    if report.evaluation:
         click.echo()
         print_evaluation(report.evaluation)
-        for user, (at, place) in list(report.surest.items())[:_SHOWN]:
-            click.echo()
-            print_suggestions(report.model, user, at.isoformat(), place, k=_SHOWN)
+    for user, day in list(report.days.items())[:_SHOWN]:
+        at, suggestions, opened = surest(day)
+        click.echo()
+        print_table(
+            [each._asdict() for each in suggestions], f"{user} at {at:%Y-%m-%d %H:%M}, just before opening {opened}"
+        )
     page, log, apps, model = (shlex.quote(str(path)) for path in report.files)
     click.echo(f"\nOpen {page} in a browser. The simulated log is {log}, and its apps are in {apps}. Try next:")
-    click.echo(f"  apphabit predict {model} --user {next(iter(report.surest))}")
+    click.echo(f"  apphabit predict {model} --user {next(iter(report.days))}")
     click.echo("  apphabit report YOUR_LOG -o report.html")

@@ -36,8 +36,8 @@ def _open(sources: tuple[str, ...], at: str | None, reading: dict[str, Any]) -> 
     return as_of(read(sources, **reading), at)
 
 
-def print_suggestions(
-    model: Model, user: str | None, at: str | None, place: str | None, as_json: bool = False, **wanted: Any
+def _print_suggestions(
+    model: Model, user: str | None, at: str | None, place: str | None, as_json: bool, **wanted: Any
 ) -> None:
     """Answer one query, and say for whom and when."""
     from apphabit.prediction import times
@@ -85,7 +85,7 @@ def command(
     if master and not (queries and _is_model(sources)):
         raise ApphabitError("--spark answers a table of --queries from a model. Give both, or leave out --spark.")
     if queries is None and output is None:
-        print_suggestions(_open(sources, at, reading), reading.get("user"), at, place, as_json, **wanted)
+        _print_suggestions(_open(sources, at, reading), reading.get("user"), at, place, as_json, **wanted)
         return
     if queries is None or output is None or at or place or as_json:
         raise ApphabitError("--queries and -o go together, and without --at, --place or --json.")

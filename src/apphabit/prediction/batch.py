@@ -1,12 +1,14 @@
 """Many answers at once: tables of queries, and replays of a log."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
 from apphabit.prediction import encoding, times
 from apphabit.prediction.encoding import Span
 from apphabit.prediction.history import EMPTY, Records, advance
-from apphabit.prediction.model import NO_LAUNCHES, Model, Wanted
+from apphabit.prediction.model import NO_LAUNCHES, Model, Suggestion, Wanted
 from apphabit.prediction.ranking import MISSED, NO_SWITCH, SUGGESTION, TOO_EARLY
 from apphabit.prediction.settings import cores
 from apphabit.progress import note
@@ -79,6 +81,18 @@ def answer_table(model: Model, table: pl.DataFrame, wanted: Wanted, threads: int
         reason=pl.Series(reasons, dtype=pl.String),
     )
     return answers.drop_nulls("app").sort("query", maintain_order=True)
+
+
+def suggestions_before(model: Model, launches: pl.DataFrame, rows: Iterable[int], k: int) -> list[list[Suggestion]]:
+    """The suggestions before one person's launches in these ascending rows, from earlier ones alone."""
+    records, state, done, found = encoding.launches_of(launches, model.vocabulary), EMPTY, 0, []
+    for row in rows:
+        state, done = advance(state, records[done:row]), row
+        query = encoding.queries_at(records[row:], np.zeros(1, np.intp))
+        job = model.job(state, NO_LAUNCHES, query, Wanted(k))
+        model.method.for_user(launches["user"][row]).answer(job)
+        found.append(model.suggestions(job))
+    return found
 
 
 def replay(model: Model, launches: pl.DataFrame, threads: int, *, top: bool = False) -> pl.DataFrame:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from datetime import datetime, time, timedelta
-from typing import Any
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,8 @@ from apphabit.api.patterns import patterns
 from apphabit.evaluation.metrics import STEPS
 from apphabit.evaluation.replay import Evaluation
 from apphabit.logs.table import Log
-from apphabit.prediction.model import Model
+from apphabit.prediction.batch import suggestions_before
+from apphabit.prediction.model import Model, Suggestion
 from apphabit.prediction.settings import DEFAULT_METHOD
 from apphabit.report.usage import Chart
 
@@ -24,10 +25,17 @@ LEAST_LAUNCHES = 100
 _TENTHS = 10
 _DAYS_SHOWN = 12
 _SUGGESTED = 3
-_BLOCK_HOURS = 3
-_LEAST_BLOCK_SHARE = 0.3
+_BLOCK_HOURS = 2
 _PATTERN_APPS = 6
 _PATTERNS_AN_APP = 2
+
+
+class Moment(NamedTuple):
+    """A launch's local time, what was to be suggested just before it, and the app that was opened."""
+
+    at: datetime
+    suggestions: list[Suggestion]
+    opened: str
 
 
 def sample(log: Log, launches: int, people: int) -> Log:
@@ -74,36 +82,34 @@ def predictability(evaluation: Evaluation) -> Chart:
     }
 
 
-def next_days(model: Model, log: Log) -> list[Chart]:
-    """For the busiest people, the suggestions over the day after their last launch."""
+def replayed_days(model: Model, log: Log) -> dict[str, list[Moment]]:
+    """For the busiest people, the suggestions over their last full day. Someone who would get none is left out."""
     counts = log.scan().group_by("user").len().sort("len", "user", descending=[True, False])
     users = counts.head(_DAYS_SHOWN).collect()["user"].to_list()
-    launches = log.scan().filter(pl.col("user").is_in(users)).select("user", "time", "place").collect()
-    return [_next_day(model, user, launches.filter(user=user)) for user in users]
+    launches = log.where(pl.col("user").is_in(users)).launches
+    return {user: day for user in users if (day := _replayed_day(model, launches.filter(user=user)))}
 
 
-def _next_day(model: Model, user: str, launches: pl.DataFrame) -> Chart:
-    day = launches.select(pl.max("time")).item().date() + timedelta(1)
-    alike = launches.filter((pl.col("time").dt.weekday() > 5) == (day.isoweekday() > 5))
-    moments = []
-    for minute, place in _usual_moments(alike if alike.height else launches).iter_rows():
-        at = datetime.combine(day, time(*divmod(minute, 60)))
-        moments.append({"at": at, "place": place, "suggestions": model.predict(user, at, place, _SUGGESTED)})
-    surest = max(moments, key=lambda moment: moment["suggestions"][0].probability)
-    return {"user": user, "day": day, "moments": moments, "surest": surest}
+def _replayed_day(model: Model, launches: pl.DataFrame) -> list[Moment]:
+    day = launches.with_row_index().filter(pl.col("time").dt.date() == _last_full_day(launches))
+    firsts = day.filter((pl.col("time").dt.hour() // _BLOCK_HOURS).is_first_distinct())
+    found = suggestions_before(model, launches, firsts["index"], _SUGGESTED)
+    moments = map(Moment, firsts["time"], found, firsts["app"])
+    return [moment for moment in moments if moment.suggestions]
 
 
-def _usual_moments(launches: pl.DataFrame) -> pl.DataFrame:
-    """In each block of hours, the middle of the half hour that is busy on the most days, and its usual place."""
-    minute = pl.col("time").dt.hour().cast(pl.Int32) * 60 + pl.col("time").dt.minute() // 30 * 30 + 15
-    halves = launches.group_by(minute=minute).agg(
-        days=pl.col("time").dt.date().n_unique(), place=pl.col("place").drop_nulls().mode().min()
-    )
-    regular = halves.filter(pl.col("days") >= _LEAST_BLOCK_SHARE * pl.max("days"))
-    best = regular.sort("days", "minute", descending=[True, False]).unique(
-        pl.col("minute") // (60 * _BLOCK_HOURS), keep="first"
-    )
-    return best.sort("minute").select("minute", "place")
+def _last_full_day(launches: pl.DataFrame) -> date:
+    """The latest day with at least half the usual launches. A log mostly breaks off within its very last day."""
+    days = launches.group_by(day=pl.col("time").dt.date()).len().sort("day")
+    # The first day has no history to draw on, so of two days the second shows more.
+    whole = days.slice(1, days.height - 2) if days.height > 2 else days.tail(1)
+    last: date = whole.filter(2 * pl.col("len") >= pl.median("len"))["day"][-1]
+    return last
+
+
+def surest(day: list[Moment]) -> Moment:
+    """The moment whose first suggestion is the likeliest."""
+    return max(day, key=lambda moment: moment.suggestions[0].probability)
 
 
 def strongest_patterns(log: Log, described: Mapping[str, Any]) -> list[Chart]:

@@ -1,7 +1,6 @@
 """Analysing a log and writing its report."""
 
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,8 @@ class Report:
     apps: pl.DataFrame
     evaluation: Evaluation | None
     model: Model | None
-    # For the busiest people: the time and place at which the page shows its surest suggestion.
-    surest: dict[str, tuple[datetime, str | None]]
+    # For the busiest people, the moments of the day that the page replays.
+    days: dict[str, list[habits.Moment]]
 
 
 def check_paths(path: AnyPath, csv: AnyPath | None) -> None:
@@ -110,8 +109,7 @@ def write_report(
         if csv is not None:
             downloads.write_private(totals.daily, Path(csv))
     files = [Path(each) for each in (path, csv, *(link.file for link in links.values())) if each]
-    surest = {day["user"]: (day["surest"]["at"], day["surest"]["place"]) for day in findings["next_days"] or ()}
-    return Report(files, classified.table, evaluation, model, surest)
+    return Report(files, classified.table, evaluation, model, findings["replayed"])
 
 
 def _of_person(log: Log, user: str) -> Log:
@@ -144,7 +142,7 @@ def _study(
     """Run the models on a log whose `apps` hold their categories."""
     size = log.scan().select(launches=pl.len(), people=pl.col("user").n_unique()).collect().row(0, named=True)
     known = ranked.select("app", "name", "tone").rows_by_key("app", named=True, include_key=True, unique=True)
-    findings: dict[str, Any] = dict.fromkeys(("predictability", "next_days", "atlas"))
+    findings: dict[str, Any] = {"predictability": None, "replayed": {}, "surest": habits.surest, "atlas": None}
     findings |= {"studied": size, "least_launches": habits.LEAST_LAUNCHES, "least_apps": atlas.LEAST_APPS}
     findings |= {"known": known, "patterns": habits.strongest_patterns(log, known)}
     if size["launches"] < habits.LEAST_LAUNCHES:
@@ -153,6 +151,6 @@ def _study(
     evaluation = evaluate(log, **asdict(fitting))
     note("Fitting for the suggestions.")
     model = fit(log, **asdict(fitting))
-    findings |= {"predictability": habits.predictability(evaluation), "next_days": habits.next_days(model, log)}
+    findings |= {"predictability": habits.predictability(evaluation), "replayed": habits.replayed_days(model, log)}
     space = embed(log, seed=fitting.seed, threads=fitting.threads)
     return evaluation, model, findings | {"atlas": atlas.atlas(space, ranked, fitting.seed)}
