@@ -81,6 +81,11 @@ def ingest(http, bodies, writers=2):
         return sum(pool.map(post, bodies)) / (time.perf_counter() - started)
 
 
+def cpu_seconds(http):
+    """The server's own CPU time, which other work on the machine changes less than it does the clock."""
+    return float(re.search(r"^process_cpu_seconds_total (.+)", http.get("/metrics").text, re.MULTILINE)[1])
+
+
 def load(http, folder, paths, seconds):
     """Requests a second, and the 99th percentile of latency in milliseconds."""
     (folder / "paths").write_text("\n".join(paths))
@@ -115,9 +120,10 @@ def run(folder, options):
     full = [f"{path}?k=5&at=2025-06-02T08:30:00%2B01:00&place=p1&exclude=com.whatsapp" for path in plain]
     unknown = json.dumps({"apps": [{"app": f"x.y{i}", "description": "Plan trips. " * 40} for i in range(1000)]})
     with serving(folder) as http:
-        half = len(bodies) // 2
+        half, idle = len(bodies) // 2, cpu_seconds(http)
         print(f"{'batches, first half':42} {ingest(http, bodies[:half]):8,.0f} events/s")
         print(f"{'batches, second half':42} {ingest(http, bodies[half:]):8,.0f} events/s")
+        print(f"{'both halves':42} {(len(events) - held_back) / (cpu_seconds(http) - idle):8,.0f} events a CPU second")
         print(f"{'the same batches again':42} {ingest(http, bodies[-50:]):8,.0f} events/s")
         print(f"{'one event a request, 8 writers':42} {ingest(http, batches(spare.head(1000), 1), 8):8,.0f} events/s")
 

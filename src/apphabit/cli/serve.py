@@ -32,5 +32,5 @@ def command(token_file: TextIO | None, **settings: Any) -> None:
     try:
         from apphabit.service.server import serve
     except ModuleNotFoundError as error:
-        raise ApphabitError(f"The service needs {error.name}. Run: pip install 'apphabit[serve]'") from error
+        raise ApphabitError(f'The service needs {error.name}. In the checkout, run: pip install ".[serve]"') from error
     serve(checked)
