@@ -52,6 +52,21 @@ def test_a_mistyped_user_is_pointed_out(run, model):
     assert "no launches of 'U1'" in run("predict", "model", "--user", "U1").stderr
 
 
+@pytest.mark.parametrize("source", ["model", "log.csv"])
+def test_a_time_in_utc_is_read_in_the_zone_given(run, model, source):
+    zoned = answer(run, source, "--user", "u1", "--at", "2025-03-08T23:00Z", "--timezone", "Asia/Tokyo")
+    assert zoned["at"] == "2025-03-09T08:00:00+09:00"
+    assert zoned["suggestions"] == answer(run, source, "--user", "u1", "--at", "2025-03-09T08:00")["suggestions"]
+
+
+def test_an_empty_answer_is_explained(run, model, tmp_path):
+    assert "nothing to suggest" in run("predict", "log.csv", "--at", "0001-01-01T00:00+05:00").stderr
+    (tmp_path / "q.csv").write_text("user\nu1\nu2\n")
+    notes = run("predict", "model", "--queries", "q.csv", "-o", "out.csv", "--candidate", "unheard.of").stderr
+    assert "no time: 2 of 2" in notes
+    assert "with no row: 2" in notes
+
+
 def test_queries_from_a_file(run, model, tmp_path):
     (tmp_path / "q.csv").write_text("User;Time;Place\nu2;2025-03-07 08:00;p1\n\nu1;2025-03-07 09:00;\n")
     run("predict", "model", "--queries", "q.csv", "-o", "answers.parquet", "-k", 2)

@@ -1,7 +1,7 @@
 """Fitting and evaluating predictors, with app types from the classifier."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC
+from datetime import timedelta, timezone
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from apphabit.evaluation.replay import Evaluation, run_tests
 from apphabit.evaluation.splits import Split, split_log
 from apphabit.logs.reading import read
 from apphabit.logs.table import INSTANT, LAUNCHES, Log
+from apphabit.logs.times import parse_times
 from apphabit.prediction import fitting, limits, times
 from apphabit.prediction.model import Model, method_class
 from apphabit.prediction.settings import DEFAULT_METHOD, RULES, split_settings
@@ -100,13 +101,22 @@ def chosen_methods(methods: str | Sequence[str] | None) -> list[str]:
     return names
 
 
+def in_zone(at: str, zone: str) -> str:
+    """A time in UTC as the same instant on a zone's clock. Any other time names its own clock, and stays."""
+    when = times.parse(at)
+    if when.utcoffset() != timedelta(0):
+        return at
+    local, offset = parse_times(pl.Series([when.isoformat()]), timezone=zone).select("time", "utc_offset").row(0)
+    return at if local is None else str(local.replace(tzinfo=timezone(timedelta(seconds=offset))))
+
+
 def as_of(log: Log, at: times.Time | None) -> Model:
     """The shipped weights with a log's people, as they were before `at`."""
     if at is not None:
         when = times.parse(at)
         earlier = pl.col("time") < when.replace(tzinfo=None)
         if when.tzinfo is not None:
-            utc = when.astimezone(UTC).replace(tzinfo=None)
+            utc = pl.lit(when.replace(tzinfo=None)) - when.utcoffset()
             earlier = pl.when(pl.col("utc_offset").is_null()).then(earlier).otherwise(INSTANT.lt(utc))
         whole, log = len(log), log.where(earlier)
         if later := whole - len(log):

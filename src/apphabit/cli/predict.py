@@ -16,6 +16,8 @@ from apphabit.progress import note, warn
 if TYPE_CHECKING:
     from apphabit.prediction.model import Model
 
+_ONLY_KNOWN = "Only a person's own apps and those of many people are named, within --candidate and --exclude."
+
 
 def _is_model(sources: tuple[str, ...]) -> bool:
     from apphabit.prediction.partitioned import is_model_folder
@@ -47,6 +49,8 @@ def _print_suggestions(
         warn(f"There are no launches of {user!r} here, so only apps that many people use can be suggested.")
     when, basis = model.default_time(user) if at is None else (times.parse(at), "as asked")
     suggestions = [each._asdict() for each in model.predict(user, when, place, **wanted)]
+    if not suggestions:
+        warn(f"There is nothing to suggest. {_ONLY_KNOWN}")
     if as_json:
         print_json({"user": user, "at": when, "at_basis": basis, "place": place, "suggestions": suggestions})
     else:
@@ -85,6 +89,10 @@ def command(
     if master and not (queries and _is_model(sources)):
         raise ApphabitError("--spark answers a table of --queries from a model. Give both, or leave out --spark.")
     if queries is None and output is None:
+        if at is not None and "timezone" in reading:
+            from apphabit.api.predict import in_zone
+
+            at = in_zone(at, reading["timezone"])
         _print_suggestions(_open(sources, at, reading), reading.get("user"), at, place, as_json, **wanted)
         return
     if queries is None or output is None or at or place or as_json:
@@ -110,6 +118,8 @@ def command(
         check_writable(output)
         table = read_queries(queries, **spelling)
         model = _open(sources, None, reading)
-        write_table(predict_many(model, table, model.wanted(**wanted)), output)
-        count = len(table)
+        answers, count = predict_many(model, table, model.wanted(**wanted)), len(table)
+        write_table(answers, output)
+        if unanswered := count - answers["query"].n_unique():
+            warn(f"Queries with nothing to suggest, and so with no row: {unanswered:,}. {_ONLY_KNOWN}")
     note(f"Wrote the answers to {count:,} queries to {output}.")

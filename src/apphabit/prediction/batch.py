@@ -1,6 +1,7 @@
 """Many answers at once: tables of queries, and replays of a log."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,9 +30,7 @@ def _ids(model: Model, codes: Records) -> pl.Series:
 def predict_many(model: Model, queries: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:
     """Answer what `read_queries` returned, as `Model.predict_many` does."""
     if untimed := queries["time"].null_count():
-        note(
-            f"{untimed:,} of the {len(queries):,} queries have no time. The answers show the time that each was given."
-        )
+        note(f"Queries with no time: {untimed:,} of {len(queries):,}. The answers show the time that each was given.")
     return answer_table(model, queries.with_row_index("query"), wanted, cores())
 
 
@@ -40,7 +39,7 @@ def _with_default_times(model: Model, table: pl.DataFrame) -> pl.DataFrame:
     untimed = pl.col("time").is_null()
     users = table.filter(untimed)["user"].unique()
     moments = [model.default_time(user).time for user in users]
-    defaults = {
+    defaults: dict[str, list[Any]] = {
         "time": [moment.replace(tzinfo=None) for moment in moments],
         "utc_offset": [None if moment.tzinfo is None else times.split(moment)[1] for moment in moments],
     }
