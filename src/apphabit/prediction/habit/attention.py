@@ -151,7 +151,7 @@ def attend(factors: Floats, recalled: Recalled, votes: Floats) -> None:
         low, high = _weigh(factors, launch)
         _add(votes, _get(launch, _VOTE) % _WAS_NEW, low, high)
         if _get(launch, _VOTE) >= _WAS_NEW:
-            _add(votes, np.int64(NEW), low, high)
+            _add(votes, NEW, low, high)
 
 
 @step

@@ -91,7 +91,7 @@ def within_places(crowd: Records, states: Iterable[State]) -> Records:
         if not unclaimed:
             break
         unclaimed.difference_update(np.unique(view(state).tail["place"]).tolist())
-    return crowd[~(is_place & np.isin(crowd["context"] % _KIND, list(unclaimed)))]
+    return np.delete(crowd, is_place & np.isin(crowd["context"] % _KIND, list(unclaimed)))
 
 
 @step

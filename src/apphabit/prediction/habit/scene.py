@@ -140,7 +140,7 @@ def _shortlist(person: Person, prior: Floats, scene: Record) -> None:
 
 
 @step
-def octaves(amount: float) -> float:
+def octaves(amount: float | np.float32) -> float:
     """About log2 of a positive amount, quickly."""
     return np.float32(np.float32(amount).view(np.int32) - (127 << 23)) * np.float32(2**-23)  # type: ignore[return-value]
 

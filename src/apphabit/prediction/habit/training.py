@@ -45,7 +45,7 @@ def _run(
     """Write each chosen example's loss and, unless `gradient` is empty, add its gradient."""
     for i in range(len(chosen)):
         case, scene = examples.cases[chosen[i]], examples.scenes[chosen[i]]
-        work = workspace(np.int64(case.apps))
+        work = workspace(int(case.apps))
         recalled = forward(weights, examples.tails[case.end - min(scene.launches, TAIL) : case.end], scene, work)
         losses[i] = -np.log(work.chances[case.target] + np.float32(1e-12))
         if len(gradient.first):
