@@ -24,13 +24,17 @@ END = _names("end_time end ended_at end_timestamp end_datetime stop_time closed_
 UTC_OFFSET = _names("utc_offset tz_offset")
 TIMEZONE = _names("timezone tz")
 NAME = _names("name app_name application_name application_label app_label display_name app_title track_name")
+# Beside times, a bare `name` may be the person's.
+LOGGED_NAME = tuple(name for name in NAME if name != "name")
+WINDOW = _names("title window_title window window_name url")
+EVENT = _names("event_type interaction_type event event_name action")
 APP = _names(
     "app package package_name app_package_name app_package package_id pkg bundle_id bundle_identifier "
     "bundle app_id application_id application apps packages app_name application_name process program"
 )
 PLACE = _names(
     "place place_id location location_id cell cell_id tower tower_id base_station base_station_id station "
-    "place_name location_name loc"
+    "place_name location_name loc coordinates coords lat_lon lat_lng"
 )
 LATITUDE = _names("latitude lat double_latitude")
 LONGITUDE = _names("longitude lon lng long double_longitude")

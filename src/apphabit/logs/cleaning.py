@@ -32,6 +32,7 @@ def clean(rows: pl.DataFrame, *, noise: Callable[[str], bool] = is_noise, tally:
     tally = tally or Tally()
     rows = drop_wrong_clocks(rows, tally)
     if noisy := [app for app in rows["app"].unique().to_list() if noise(app)]:
+        tally.dropped_apps.update(noisy)
         rows = tally.drop(rows, pl.col("app").is_in(noisy), NOISE)
     rows = _drop_ties(in_order(rows), tally)
     return Cleaned(_merge_repeats(rows, tally), tally.dropped)
@@ -39,7 +40,9 @@ def clean(rows: pl.DataFrame, *, noise: Callable[[str], bool] = is_noise, tally:
 
 def drop_wrong_clocks(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """The rows whose time a right clock could show."""
-    return tally.drop(rows, ~pl.col("time").is_between(EARLIEST, latest()), WRONG_CLOCK)
+    wrong = ~rows["time"].is_between(EARLIEST, latest())
+    tally.dropped_apps.update(rows["app"].filter(wrong).drop_nulls().unique())
+    return tally.drop(rows, wrong, WRONG_CLOCK)
 
 
 def instants(rows: pl.DataFrame) -> pl.Series:

@@ -23,6 +23,10 @@ _PROSE_ROWS = 3
 class MissingColumn(WrongKind):
     """No header has a column that is needed."""
 
+    def __init__(self, message: str, column: str = "app") -> None:
+        super().__init__(message)
+        self.column = column
+
 
 @dataclass(frozen=True)
 class Table:
@@ -126,7 +130,8 @@ def find_table(source: Source, columns: Aliases, required: Collection[str] = (),
         found = ", ".join(repr(name[:40]) for name in best.header.names[:_NAMES_SHOWN])
         raise MissingColumn(
             f"{source} has no {missing[0]} column. Its columns are: {found}. "
-            f"Name one of them {' or '.join(map(repr, list(dict.fromkeys(columns[missing[0]]))[:3]))}."
+            f"Name one of them {' or '.join(map(repr, list(dict.fromkeys(columns[missing[0]]))[:3]))}.",
+            missing[0],
         )
     names = [name.strip().casefold() for name in best.header.names]
     for at in best.positions.values():

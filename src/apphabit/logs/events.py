@@ -60,7 +60,7 @@ def to_launches(rows: pl.DataFrame, tally: Tally, request_gap: float | None) -> 
 
 
 def _seconds(span: pl.Expr) -> pl.Expr:
-    return span.dt.total_microseconds() / 1e6
+    return (span.dt.total_microseconds() / 1e6).round(6)
 
 
 def _last(value: pl.Expr, where: pl.Expr) -> pl.Expr:

@@ -143,8 +143,8 @@ def _walk(folder: Path) -> list[Path]:
 
 
 def _shown(parts: Iterable[str]) -> bool:
-    """False for the litter of file managers and office programs."""
-    return not any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
+    """False for the litter of file managers and office programs, and for the files that SQLite keeps by a database."""
+    return not any(part.startswith((".", "~$", "__MACOSX")) or part.endswith((".db-wal", ".db-shm")) for part in parts)
 
 
 def members(file: File) -> list[File]:

@@ -96,6 +96,7 @@ class Intake:
                 pl.col(name).cast(pl.String) if name in rows else pl.lit(None, pl.String).alias(name) for name in APPS
             )
             self.apps = [pl.concat([*self.apps, rows.select(facts)]).unique(maintain_order=True)]
+        rows = places.positions_apart(rows)
         if "place_label" in rows:
             labels = rows.select("place", label=pl.col("place_label").cast(pl.String)).drop_nulls()
             self.places = [pl.concat([*self.places, labels]).unique("place", keep="first", maintain_order=True)]

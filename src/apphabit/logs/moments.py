@@ -20,6 +20,13 @@ TIME_COLUMNS = {
     "timezone": aliases.TIMEZONE,
 }
 _UTC_NAMES = frozenset(map(aliases.plain, aliases.UTC_TIME))
+_SAMPLE = 100
+# A spreadsheet saves a long number as it shows it, with six digits at most.
+_ROUNDED = r"^\d([.,]\d{1,5})?E\+(09|1\d)$"
+
+
+class OnlyDays(WrongKind):
+    """A table has dates but no time of day."""
 
 
 class Moments:
@@ -37,15 +44,21 @@ class Moments:
                 f"{self._table.source} has lists or records in its column {self._table.spelling(nested[0])!r}. "
                 "Give one value a row."
             )
+        first = batch[self._column].head(_SAMPLE)
+        if first.dtype == pl.String and len(rounded := first.filter(first.str.contains(_ROUNDED))) * 2 > len(first):
+            raise ApphabitError(
+                f"{self._table.source} has times such as {rounded[0]}: a spreadsheet has rounded their digits away. "
+                "Give the original export."
+            )
         offsets = parse_offsets(batch["utc_offset"]) if "utc_offset" in batch else None
         return self._clock.read(self._joined(batch), offsets, batch.get_column("timezone", default=None))
 
     def require_hours(self, batch: pl.DataFrame) -> None:
         """Refuse a table of days, such as daily totals."""
-        values = self._joined(batch).drop_nulls().head(100)
+        values = self._joined(batch).drop_nulls().head(_SAMPLE)
         day = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}$"
         if len(values) and (values.dtype == pl.Date or (values.dtype == pl.String and values.str.contains(day).all())):
-            raise WrongKind(
+            raise OnlyDays(
                 f"{self._table.source} has dates but no time of day in its column {self._table.spelling('time')!r}. "
                 "Give a log with a row for each launch, or name the time column with --column time=NAME."
             )

@@ -45,7 +45,7 @@ def count_unread(cells: pl.Series, values: pl.Series) -> int:
 
 
 def seconds(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
-    """Lengths of time from numbers, `1:02:03`, `02:03` or `1h 2m 3s`. A negative one is unknown."""
+    """Lengths of time from numbers, `1:02:03`, `02:03`, `1h 2m 3s` or `PT2M3S`. A negative one is unknown."""
     if cells.dtype == pl.Duration:
         values = cells.dt.total_microseconds() / 1e6
     else:
@@ -58,7 +58,7 @@ def seconds(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 def _spelled_seconds(text: pl.Series) -> pl.Series:
     # pandas and workbooks put a day before a length of time.
     clock = r"^(?:0 days |1899-12-3\d )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
-    words = r"(?i)^(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m(?:in[a-z]*)? ?)?(?:(\d+(?:\.\d+)?) ?s[a-z]*)?$"
+    words = r"(?i)^(?:pt)?(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m(?:in[a-z]*)? ?)?(?:(\d+(?:\.\d+)?) ?s[a-z]*)?$"
     parts, spoken = (text.str.extract_groups(form).struct.unnest() for form in (clock, words))
     parts = parts.select(pl.col(column.name).fill_null(column).cast(pl.Float64, strict=False) for column in spoken)
     total = pl.sum_horizontal(pl.nth(0) * 3600, pl.nth(1) * 60, pl.nth(2))

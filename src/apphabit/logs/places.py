@@ -18,6 +18,9 @@ CELLS_A_DEGREE = 200
 # Beyond the range of any cell, the nearest tower says nothing about where a person is.
 TOWER_RANGE_KM = 50
 _EARTH_RADIUS_KM = 6371
+_DEGREES = r"(-?[0-9]{1,3}\.[0-9]{2,})"
+# Two numbers with decimals, but not a dotted id such as 262.01.4711.22.
+POSITION = rf"(?:^|[^0-9.-]){_DEGREES}[^0-9.-]{{1,20}}{_DEGREES}(?:$|[^0-9.])"
 
 
 def coordinates(rows: pl.DataFrame) -> pl.DataFrame:
@@ -26,6 +29,32 @@ def coordinates(rows: pl.DataFrame) -> pl.DataFrame:
     fix = (latitude.abs() <= 90) & (longitude.abs() <= 180) & ((latitude != 0) | (longitude != 0))
     points = pl.DataFrame([numbers(rows["latitude"]), numbers(rows["longitude"])])
     return points.select(pl.when(fix).then(latitude), pl.when(fix).then(longitude))
+
+
+def has_positions(cells: pl.Series) -> bool:
+    """Whether any cell spells out a position, as `52.520, 13.405` does."""
+    if cells.dtype != pl.String or not (dotted := cells.str.contains(".", literal=True)).any():
+        return False
+    return cells.filter(dotted).unique().str.contains(POSITION).any()
+
+
+def positions_apart(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows, with any position that `place` spells out moved to `latitude` and `longitude`."""
+    if "place" not in rows or not has_positions(rows["place"]):
+        return rows
+    text = pl.col("place").str.to_lowercase()
+    first, second = (text.str.extract(POSITION, group).cast(pl.Float64) for group in (1, 2))
+    # WKT and GeoJSON put the longitude first.
+    swapped = (first.abs() > 90) | (text.str.contains(r"point|^\[") & (second.abs() <= 90))
+    spelled = {
+        "latitude": (r"lat(?:itude)?", pl.when(swapped).then(second).otherwise(first)),
+        "longitude": (r"(?:lng|lon|long|longitude)", pl.when(swapped).then(first).otherwise(second)),
+    }
+    for name, (key, by_order) in spelled.items():
+        by_key = text.str.extract(rf"\b{key}[^\w-]+(-?[0-9]+\.[0-9]+)").cast(pl.Float64)
+        given = numbers(rows[name]) if name in rows else pl.lit(None, pl.Float64)
+        rows = rows.with_columns(pl.coalesce(given, by_key, by_order).alias(name))
+    return rows.with_columns(pl.when(first.is_null()).then("place"))
 
 
 def _on_sphere(points: pl.DataFrame) -> NDArray[np.float64]:

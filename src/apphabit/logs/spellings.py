@@ -26,6 +26,9 @@ _REWRITES = {
     r"(\d)(?:st|nd|rd|th)\b": "${1}",
     r"^(\d{4})(\d\d)(\d\d)[t_ -]?(\d\d):?(\d\d):?(\d\d)?": "${1}-${2}-${3} ${4}:${5}:${6}",
     r":$": "",
+    # Chinese, Japanese and Korean put the half of the day first.
+    r"(?:上午|午前|오전) ?([\d:]+)$": "${1} am",
+    r"(?:下午|午後|오후) ?([\d:]+)$": "${1} pm",
     # As `date` and Java print it, with the year last.
     r"^([a-z]{3} \d{1,2}) ([\d:]{8}(?: \S+)?) (\d{4})$": "${1} ${3} ${2}",
 }

@@ -40,6 +40,10 @@ _FOOTER = (
     r"|(exported|generated|created) (on|by|at|from|with)\b|end of (report|file|data)$)"
 )
 _FOOTER_ROWS = 5
+_OF_USE = frozenset(map(aliases.plain, (*aliases.TIME, *aliases.DATE, *aliases.DURATION)))
+# `adb shell pm list packages` puts this before each id, and with -f the path of its file too.
+_LISTED = r"^package:(?:/.*=)?"
+_BARE_IDS = re.compile(rf"\s*(?:(?:{_LISTED[1:]})?(?:android|[A-Za-z][\w-]*(?:\.[\w-]+)+))[ \t\r]*\n[^,;\t|]*")
 
 
 def open_source(source: Any, encoding: str | None = None) -> Source:
@@ -119,10 +123,7 @@ def report_rows(table: Table, tally: Tally) -> None:
 def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
     """`app, name, description, snippet, category`, in order. An app may have several rows, but none twice."""
     opened = open_source(source, encoding)
-    if re.fullmatch(r"(\s*[A-Za-z]\w*(\.\w+)+[ \t]*\n)[^,;\t|]*", opened.head + "\n"):
-        table = Table(opened, Header(["app"], 0, ","), {"app": 0})  # bare package ids, with no header
-    else:
-        table = find_table(opened, _APP_COLUMNS, ["app"])
+    table = _find_apps(opened)
     tally = Tally()
     rows = table_rows(table, tally, _APP_COLUMNS)
     for name in _APP_COLUMNS:
@@ -131,7 +132,7 @@ def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
                 rows = rows.with_columns(rows[name].str.json_decode(pl.List(pl.String)))
         if rows[name].dtype == pl.List:
             rows = rows.explode(name, empty_as_null=True)
-    rows = rows.with_columns(pl.col(*_APP_COLUMNS).cast(pl.String))
+    rows = rows.with_columns(pl.col(*_APP_COLUMNS).cast(pl.String)).with_columns(pl.col("app").str.replace(_LISTED, ""))
     rows = tally.drop(rows, pl.col("app").is_null(), NO_APP)
     # A row that lacks a cell moves its neighbour's value, such as a rating, under `category`.
     shifted = rows["category"].str.contains(r"^\d+[.,]\d+$")
@@ -139,6 +140,19 @@ def read_apps(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
         rows = tally.drop(rows, shifted, RAGGED)
     report_rows(table, tally)
     return rows.drop(LINE).unique(maintain_order=True)
+
+
+def _find_apps(source: Source) -> Table:
+    if _BARE_IDS.fullmatch(source.head + "\n"):
+        return Table(source, Header(["app"], 0, ","), {"app": 0})
+    table = find_table(source, _APP_COLUMNS, ["app"])
+    if "name" not in table or _OF_USE.isdisjoint(map(aliases.plain, table.header.names)):
+        return table
+    # Names go to web services and into saved classifiers, so a window's title or a person's name must not pass for one.
+    careful = find_table(source, {**_APP_COLUMNS, "name": aliases.LOGGED_NAME}, ["app"], [table.header])
+    if "name" not in careful:
+        note(f"{source} has times, so {table.spelling('name')!r} is not read. If it names the app, call it app_name.")
+    return careful
 
 
 def read_places(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
@@ -181,6 +195,8 @@ def read_queries(
         return rows.select(
             "user", pl.col("time").cast(pl.Datetime("us")), pl.lit(None, pl.Int32).alias("utc_offset"), "place"
         )
+    if "date" in table and len(hourless := rows.filter(rows["time"].is_null() & rows["date"].is_not_null())):
+        raise ApphabitError(f"{table.source} line {hourless[LINE][0]} has a date but no time. Give both, or neither.")
     times = Moments(table, timezone, date_order).read(rows)
     if len(unread := rows.filter(times["time"].is_null() & rows["time"].is_not_null())):
         raise ApphabitError(

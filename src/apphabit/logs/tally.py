@@ -35,6 +35,8 @@ class Tally:
     steps: dict[str, int] = field(default_factory=dict)
     # By column, the cells that could not be read and were left empty.
     emptied: Counter[str] = field(default_factory=Counter)
+    # The apps of the rows that were dropped as noise or for a wrong clock.
+    dropped_apps: set[str] = field(default_factory=set)
 
     @property
     def kept(self) -> int:
@@ -76,6 +78,7 @@ class Tally:
         """Take in the counts of some more rows, whose lines are numbered from `first`."""
         self.read += part.read
         self.emptied += part.emptied
+        self.dropped_apps |= part.dropped_apps
         for reason, rows in part.dropped.items():
             self.count(reason, rows, [first + line for line in part.examples[reason]])
 

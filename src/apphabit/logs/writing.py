@@ -6,7 +6,7 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.logs.table import Log
-from apphabit.storage import AnyPath, replacing
+from apphabit.storage import AnyPath, check_writable, replacing
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # A spreadsheet runs a cell that starts so. Text that already has apostrophes before such a start gets one
@@ -19,6 +19,7 @@ def check_table_path(path: AnyPath) -> None:
     """Refuse a path that `write_table` would refuse, before the work is done."""
     if Path(path).suffix.lower() not in (".parquet", *_SEPARATORS):
         raise ApphabitError(f"Cannot tell how to write {path}. End its name in .parquet, .csv or .tsv.")
+    check_writable(path)
 
 
 def write_table(table: pl.DataFrame | pl.LazyFrame, path: AnyPath) -> None:

@@ -11,7 +11,8 @@ from apphabit.logs.columns import Table, find_table
 from apphabit.logs.contexts.features import TIME_FEATURES, semantic_places
 from apphabit.logs.contexts.records import RECORD, Contexts, as_feature, place_labels
 from apphabit.logs.files import WrongKind
-from apphabit.logs.formats.table import COLUMNS
+from apphabit.logs.formats.android import starts_and_ends
+from apphabit.logs.formats.table import COLUMNS, as_given
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.moments import Moments
@@ -25,9 +26,10 @@ from apphabit.progress import note, warn
 
 _ROLES = {**COLUMNS, "count": ("count", "counts", "launches", "uses", "frequency", "n")}
 # These tell a row or an app apart, and an app's label among its contexts would give the answer away.
+# Window titles and URLs are private.
 _NO_FEATURES = {
     *map(aliases.plain, ("id", "index", "row", "unnamed: 0", "label", "class", "app_type")),
-    *map(aliases.plain, (*aliases.NAME, *aliases.CATEGORY, *aliases.DESCRIPTION, *aliases.SNIPPET)),
+    *map(aliases.plain, (*aliases.NAME, *aliases.CATEGORY, *aliases.DESCRIPTION, *aliases.SNIPPET, *aliases.WINDOW)),
     *(aliases.plain(name) for role in ("user", "app", "end", "duration") for name in COLUMNS[role]),
 }
 _LAUNCH_OPTIONS = ("format", "protocol", "noise", "towers", "request_gap", "min_app_launches", "max_app_spread")
@@ -60,15 +62,15 @@ def context_tables(source: Any, settings: Reading) -> list[Table]:
 
 
 def _find(source: Source, settings: Reading) -> Table:
-    roles: dict[str, tuple[str, ...]] = {role: (name,) for role, name in settings.columns.items()}
-    roles |= {role: names for role, names in _ROLES.items() if role not in roles}
-    table = find_table(source, roles, [*settings.columns, "app"])
+    table = find_table(source, as_given(settings.columns, _ROLES), [*settings.columns, "app"])
     positions, first = dict(table.positions), next(table.batches(Tally()), pl.DataFrame())
     for role in {"time", "date"}.intersection(first.columns):
         # `day` may hold Monday, and `time` may hold evening.
         cells = first[role].head(1000).drop_nulls().cast(pl.String, strict=False)
         if cells.str.contains(_TIME_LIKE).sum() * 2 < len(cells):
             del positions[role]
+    if "event" in first and not starts_and_ends(first["event"]):
+        del positions["event"]
     if "time" not in positions and "date" in positions:
         positions["time"] = positions.pop("date")
     for at, name in enumerate(map(str.strip, table.header.names)):
@@ -79,7 +81,11 @@ def _find(source: Source, settings: Reading) -> Table:
 
 
 def _says_more(table: Table) -> bool:
-    if "time" not in table or "count" in table or any(name.startswith(_OWN) for name in table.positions):
+    if "time" not in table or "count" in table:
+        return True
+    if "event" in table:
+        return False
+    if any(name.startswith(_OWN) for name in table.positions):
         return True
     narrow = replace(table, positions={role: table.positions[role] for role in ("time", "app")})
     for batch in narrow.batches(Tally(), typed=["time"]):
@@ -106,6 +112,9 @@ def from_tables(tables: list[Table], settings: Reading) -> Contexts:
         features |= rows.select(**TIME_FEATURES).select(pl.all() if has_hours else ["day", "weekend"]).to_dict()
     if "place" in rows:
         many = timed and (rows["place"].n_unique() > _MOST_STATES or places.CELL in rows)
+        if places.CELL in rows and not timed:
+            # A cell's number would give its position away.
+            rows = rows.with_columns(place=pl.format("place-{}", pl.col("place").rank("dense")))
         features["place"] = semantic_places(rows) if many else _states(rows["place"])
         labels = (
             PLACES.to_frame() if settings.places is None else read_places(settings.places, encoding=settings.encoding)
@@ -139,7 +148,10 @@ def _records(table: Table, intake: Intake) -> pl.DataFrame:
         if len(unread := rows.filter(times["time"].is_null() & rows["time"].is_not_null())):
             warn(f"{table.source}: {len(unread):,} rows have an unreadable time, first at line {unread[LINE][0]}.")
         rows = rows.with_columns(times)
-    if "latitude" in table and "longitude" in table and "place" not in table:
+    if exact := [name for name in rows.columns if name.startswith(_OWN) and places.has_positions(rows[name])]:
+        note(f"{table.source}: left out {', '.join(map(table.spelling, exact))}, which holds coordinates.")
+    rows = places.positions_apart(rows.drop(exact))
+    if "latitude" in rows and "longitude" in rows and not ("place" in rows and rows["place"].count()):
         rows = rows.with_columns(places.cells(places.coordinates(rows))).with_columns(place=pl.col(places.CELL))
     if "user" not in table or not rows["user"].count():
         rows = rows.with_columns(user=pl.lit(intake.person(table.source)))
@@ -154,7 +166,8 @@ def _records(table: Table, intake: Intake) -> pl.DataFrame:
             for name in rows.columns
             if name.startswith(_OWN) or name in ("place", "place_label")
         ),
-        *(name for name in ("time", "utc_offset", places.CELL) if name in rows and "time" in table),
+        *(name for name in ("time", "utc_offset") if "time" in table),
+        *([places.CELL] if places.CELL in rows else []),
     ).drop_nulls("user")
 
 

@@ -1,4 +1,4 @@
-"""Android's usage events, as Chronicle and `dumpsys` name them."""
+"""Android's usage events, as Chronicle, `dumpsys` and other loggers name them."""
 
 import polars as pl
 
@@ -10,10 +10,17 @@ from apphabit.logs.tally import OTHER_EVENT, Tally
 _KINDS = {
     plain(name): kind.value
     for kind, names in {
-        Kind.RESUMED: ("move to foreground", "activity resumed", "unknown importance: 1"),
-        Kind.PAUSED: ("move to background", "activity paused", "unknown importance: 2"),
+        Kind.RESUMED: (
+            *("move to foreground", "activity resumed", "unknown importance: 1"),
+            *("foreground", "resumed", "resume", "opened", "open", "launched", "launch", "started", "start"),
+        ),
+        Kind.PAUSED: (
+            *("move to background", "activity paused", "unknown importance: 2"),
+            *("background", "paused", "pause", "closed", "close", "stopped", "stop", "end"),
+        ),
         Kind.SCREEN_OFF: (
             "screen non-interactive",
+            "screen off",
             "unknown importance: 16",
             "device shutdown",
             "unknown importance: 26",
@@ -21,6 +28,12 @@ _KINDS = {
     }.items()
     for name in names
 }
+
+
+def starts_and_ends(events: pl.Series) -> bool:
+    """Whether a column tells the starts of uses from their ends."""
+    names = events.drop_nulls().unique() if events.dtype == pl.String else ()
+    return {Kind.RESUMED.value, Kind.PAUSED.value} <= {_KINDS.get(plain(name)) for name in names}
 
 
 def with_kinds(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:

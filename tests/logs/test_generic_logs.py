@@ -1,0 +1,135 @@
+"""Tables from other loggers, whose further columns change what a row means or must not get out."""
+
+import polars as pl
+import pytest
+
+from apphabit.errors import ApphabitError
+from apphabit.logs.contexts import read_contexts
+from apphabit.logs.reading import read
+from apphabit.logs.tables import read_apps, read_queries
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(*lines):
+        (tmp_path / "log.csv").write_text("\n".join(lines), encoding="utf-8")
+        return tmp_path / "log.csv"
+
+    return file
+
+
+@pytest.mark.parametrize(("start", "end"), [("Opened", "Closed"), ("ACTIVITY_RESUMED", "ACTIVITY_PAUSED")])
+def test_the_end_of_a_use_is_no_launch(file, start, end):
+    events = [("00", "x", start), ("05", "x", end), ("07", "y", "NOTIFICATION"), ("09", "y", start)]
+    path = file("time,app,event_type", *(f"2025-03-01 08:{minute},{app},{event}" for minute, app, event in events))
+    log = read(path)
+    assert log.launches.select("app", "duration").rows() == [("x", 300), ("y", None)]
+    assert log.tally.dropped == {"not a launch event": 2}
+    assert sorted(read_contexts(path).uses().rows()) == [("x", 1), ("y", 1)]
+
+
+def test_a_column_of_other_events_drops_nothing_and_is_a_context(file):
+    path = file("time,app,event", "2025-03-01 08:00,x,launch", "2025-03-01 08:05,y,wedding")
+    assert len(read(path)) == 2
+    assert "event" in read_contexts(path).pair_counts()["feature"]
+
+
+def test_a_new_window_title_is_no_launch_and_no_context(file):
+    path = file("timestamp,duration,app,title", "2025-03-01 08:00,600,x,Secret", "2025-03-01 08:10,5,x,Diary")
+    assert read(path).launches.select("app", "duration").rows() == [("x", 605)]
+    assert "title" not in read_contexts(path).pair_counts()["feature"]
+
+
+def test_requests_with_a_url_are_still_grouped(file):
+    path = file("time,app,url", "2025-03-01 08:00,x,a", "2025-03-01 08:04,x,b")
+    assert read(path, request_gap=300).launches["duration"].to_list() == [240]
+
+
+SPELLINGS = [
+    "52.52101,13.40195",
+    "(52.52101; 13.40195)",
+    "POINT(13.40195 52.52101)",
+    "[13.40195, 52.52101]",
+    '{"accuracy": 12.25, "lon": 13.40195, "lat": 52.52101}',
+]
+
+
+def test_a_position_in_the_place_column_gets_an_opaque_label():
+    places = [*SPELLINGS, "home", "262.01.47.22"]
+    rows = pl.DataFrame({"time": [f"2025-03-01 0{hour}:00" for hour in range(7)], "app": "x", "location": places})
+    found = read(rows).launches["place"].to_list()
+    assert found[0].startswith("place-")
+    assert found == [found[0]] * 5 + places[5:]
+    towers = pl.DataFrame({"place": ["near"], "latitude": [52.5], "longitude": [13.4]})
+    assert read(rows, towers=towers).launches["place"].to_list() == ["near"] * 5 + places[5:]
+
+
+def test_a_context_table_shows_no_position():
+    rows = pl.DataFrame({"app": ["x", "y"], "location": [SPELLINGS[0], "48.137,11.575"], "gps": SPELLINGS[:2]})
+    assert sorted(read_contexts(rows).pair_counts().select("app", "feature", "value").rows()) == [
+        ("x", "place", "place-2"),
+        ("y", "place", "place-1"),
+    ]
+
+
+@pytest.mark.parametrize("name", ["ID", "pid", "Name", "participant_code"])
+def test_people_under_an_unknown_heading_are_not_merged(file, name):
+    rows = [f"{who},2025-03-01 0{hour}:00,{app}" for who in ("P1", "P2") for hour, app in enumerate("xy")]
+    path = file(f"{name},time,app", *rows)
+    with pytest.raises(ApphabitError, match=f"user={name}.*--user NAME"):
+        read(path)
+    assert read(path, columns={"user": name}).launches["user"].to_list() == ["P1", "P1", "P2", "P2"]
+    assert read(path, user="ana").launches["user"].to_list() == ["ana", "ana"]
+
+
+def test_row_ids_and_app_names_are_not_people(file):
+    rows = [f"{hour},{app.upper()},2025-03-01 0{hour}:00,{app}" for hour, app in enumerate("xyxyxy")]
+    assert len(read(file("id,name,time,app", *rows))) == 6
+
+
+def test_a_use_may_end_after_midnight(file):
+    path = file("Date,Start,End,App", "2025-03-01,23:58,00:03,x", "2025-03-02,09:00,08:59,y")
+    assert read(path).launches["duration"].to_list() == [300, None]
+
+
+def test_epochs_that_a_spreadsheet_has_rounded_are_refused(file):
+    with pytest.raises(ApphabitError, match=r"1\.74E\+12.*original export"):
+        read(file("time,app", "1.74E+12,x", "1.74E+12,y"), timezone="UTC")
+    assert len(read(file("time,app", "1.741000000123E+12,x", "1.741e+12,y"), timezone="UTC")) == 2
+
+
+@pytest.mark.parametrize("time", ["2025/3/14 下午9:00:10", "2025/03/14 午後9:00:10", "2025. 3. 14. 오후 9:00:10"])
+def test_the_half_of_the_day_may_come_first(file, time):
+    launches = read(file("time,app,duration", f"{time},x,PT1M3S", "2025/3/15 上午12:05:00,y,")).launches
+    assert launches.select(pl.col("time").dt.strftime("%d %T"), "duration").rows() == [
+        ("14 21:00:10", 63),
+        ("15 00:05:00", None),
+    ]
+
+
+def test_a_query_does_not_lose_its_date(file):
+    with pytest.raises(ApphabitError, match="line 3 has a date but no time"):
+        read_queries(file("user,date,time", "a,2025-03-01,08:00", "a,2025-03-02,"))
+
+
+def test_the_files_beside_a_database_are_passed_over_in_silence(file):
+    folder = file("time,app", "2025-03-01 08:00,x").parent
+    (folder / "knowledgeC.db-wal").touch()
+    assert read(folder).tally.skipped == []
+
+
+def test_the_advice_names_the_missing_column(file):
+    with pytest.raises(ApphabitError, match="--column time=NAME"):
+        read(file("Zeit,app", "2025-03-01 08:00,x"))
+
+
+@pytest.mark.parametrize("first", ["android", "com.my-firm.app"])
+@pytest.mark.parametrize("prefix", ["", "package:", "package:/data/app/~~Xy==/a-1==/base.apk="])
+def test_a_list_of_packages_needs_no_header(file, first, prefix):
+    assert read_apps(file(prefix + first, prefix + "org.b"))["app"].to_list() == [first, "org.b"]
+
+
+def test_beside_times_only_a_plain_heading_names_the_app(file):
+    assert read_apps(file("date,app,title", "2025-03-01,x,Secret"))["name"].to_list() == [None]
+    assert read_apps(file("date,app,name,app_name", "2025-03-01,x,Ana,Ex"))["name"].to_list() == ["Ex"]
+    assert read_apps(file("app,title", "x,Ex"))["name"].to_list() == ["Ex"]
