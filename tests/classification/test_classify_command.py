@@ -23,6 +23,26 @@ def scratch(tmp_path, monkeypatch, launches):
     (tmp_path / "labels.csv").write_text("package_name;genre\ncom.whatsapp;Talk\ncom.spotify.music;Tunes\n")
 
 
+def test_overlapping_exports_and_wrong_clocks_add_no_uses(run, launches):
+    stray = pl.DataFrame({"user": "ana", "time": "1970-01-01 00:00", "app": ["org.example.stray"]})
+    pl.concat([launches, stray]).write_csv("again.csv")
+    run("classify", "log.csv", "again.csv", "--no-encoder", "-o", "apps.csv", "--log-output", "more.csv")
+    assert dict(pl.read_csv("apps.csv").select("app", "uses").rows()) == USES | {"org.example.stray": None}
+    assert pl.read_csv("more.csv").height == sum(USES.values())
+
+
+def test_daily_totals_list_apps():
+    totals = pl.DataFrame({"date": ["2025-03-01", "2025-03-02"], "app": "com.whatsapp", "minutes": [30, 40]})
+    assert apphabit.classify(totals, encoder=False)["category"].to_list() == ["Communication/Messaging"]
+
+
+def test_misspelt_corrections_are_pointed_out(caplog):
+    with pytest.raises(apphabit.ApphabitError, match="Did you mean 'Games/Puzzle & Word'"):
+        apphabit.classify(["org.a"], labels={"org.a": "Games/Puzzle"}, encoder=False)
+    apphabit.classify(["org.a"], labels={"org.a": "Games/Puzzle", "org.b": "Games/Cards"}, encoder=False)
+    assert "the default one lacks 'Games/Cards', 'Games/Puzzle'" in caplog.text
+
+
 def test_a_log_gives_every_output_with_doubtful_and_most_used_apps_first(run):
     run("classify", "log.csv", "-o", "apps.csv", "--rapids", "rapids.csv", "--log-output", "more.csv")
     apps, more = pl.read_csv("apps.csv"), pl.read_csv("more.csv")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ _FILE_SUFFIXES = {
     ".db",
 }
 _PACKAGE_DOTS = 2
+_NO_NOISE = ("!*",)
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,17 @@ def _listed(apps: Iterable[Any]) -> pl.DataFrame:
 
 
 def _of_files(sources: list[Any], reading: Mapping[str, Any]) -> Apps:
+    from apphabit.logs.moments import OnlyDays
     from apphabit.logs.reading import read
     from apphabit.logs.tables import read_apps
 
     encoding = reading.get("encoding")
-    if not reading.get("format") and not reading.get("columns") and all(_lists_apps(s, encoding) for s in sources):
-        return Apps(pl.concat(read_apps(source, encoding=encoding) for source in sources))
-    # Cleaning would drop launchers and keyboards, and every app of the input is owed a row.
-    return _of_log(read(sources, **{"clean": "protocol" in reading, **reading}))
+    if reading.get("format") or reading.get("columns") or not all(_lists_apps(s, encoding) for s in sources):
+        with suppress(OnlyDays):  # Daily totals are no log, but they do list apps.
+            # Every app of the input is owed a row: launchers, keyboards and those with a wrong clock too.
+            log = read(sources, **{"noise": _NO_NOISE, **reading})
+            return _of_log(log, log.tally.dropped_apps)
+    return Apps(pl.concat(read_apps(source, encoding=encoding) for source in sources))
 
 
 def _lists_apps(source: Any, encoding: str | None) -> bool:
@@ -126,8 +131,8 @@ def _lists_apps(source: Any, encoding: str | None) -> bool:
     return has_text or not has_time
 
 
-def _of_log(log: Log) -> Apps:
-    used = pl.concat(log.map(lambda part: part.unique(), "app")).unique().sort("app")
+def _of_log(log: Log, more: Iterable[str] = ()) -> Apps:
+    used = pl.concat([*log.map(lambda part: part.unique(), "app"), _listed(more).select("app")]).unique().sort("app")
     return Apps(as_rows(used.join(log.apps, on="app", how="left", maintain_order="left_right")), log)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from apphabit.classification.evidence import USAGE
 from apphabit.errors import ApphabitError
 from apphabit.knowledge.catalogue import folded as folded_id
-from apphabit.knowledge.taxonomy import Taxonomy, commonest_spellings, folded
+from apphabit.knowledge.taxonomy import Taxonomy, commonest_spellings, folded, group
 from apphabit.progress import note, warn
 
 MAX_LABELS = 200_000
@@ -57,7 +57,12 @@ def taxonomy_for(labels: pl.Series, chosen: Taxonomy | None, saved: Taxonomy | N
         origin = "labels" if saved.origin == "labels" else "file"
         descriptions = (*saved.descriptions, *[""] * len(outside))
         return replace(saved, categories=(*saved.categories, *outside), descriptions=descriptions, origin=origin)
-    if len(outside) * 2 < len(spellings):
+    groups = {folded(group(category)) for category in active.categories}
+    # Paths under the default taxonomy's own groups are more likely misspelt corrections than another taxonomy.
+    misspelt = all("/" in label and folded(group(label)) in groups for label in outside)
+    if misspelt and len(spellings) == 1:
+        active.number(outside[0])
+    if misspelt or len(outside) * 2 <= len(spellings):
         warn(
             f"The labels' own {len(spellings)} categories are the taxonomy, because the default one lacks {shown}. "
             "If that is a slip, correct it."
