@@ -61,6 +61,22 @@ def statuses(table):
     return dict(table.select("app", "status").rows())
 
 
+@only("searxng")
+@pytest.mark.parametrize(
+    "log",
+    [
+        "timestamp,duration,app,title\n2025-03-01T08:00:00Z,5,org.alpha,Secret",
+        "Name,time,app\nSecret,2025-03-01 08:00,org.alpha",
+        "date,app,title,description\n2025-03-01,org.alpha,Secret,Secret",
+        'user=0\n time="2025-03-02 08:15:07" type=ACTIVITY_RESUMED package=org.alpha class=Secret\n packages\n secret',
+    ],
+)
+def test_of_a_log_only_the_apps_are_sent(ask, service, tmp_path, log):
+    (tmp_path / "log.txt").write_text(log)
+    assert statuses(ask(tmp_path / "log.txt")) == {"org.alpha": "found"}
+    assert "secret" not in repr(service.requests).lower()
+
+
 def test_found_and_not_found_are_both_remembered(ask, service, cache):
     table = ask(["org.alpha", "org.unheard"])
     assert statuses(table) == {"org.alpha": "found", "org.unheard": "not found"}

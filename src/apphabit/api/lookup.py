@@ -1,18 +1,21 @@
 """Fetching snippets about apps from the web."""
 
 from collections import Counter
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from apphabit.api.app_sources import read_apps_from
 from apphabit.errors import ApphabitError
 from apphabit.knowledge.catalogue import catalogue, entries
 from apphabit.knowledge.sources.cache import default_path
 from apphabit.knowledge.sources.fetching import fetch
 from apphabit.knowledge.sources.settings import LookupSettings
 from apphabit.knowledge.sources.source import Answer
-from apphabit.logs.table import Log
-from apphabit.logs.tables import read_apps
+from apphabit.logs.reading import reading_settings
+from apphabit.logs.settings import DEFAULT_USER
 from apphabit.progress import note
 from apphabit.storage import AnyPath
 
@@ -34,16 +37,16 @@ def lookup(
     *,
     cache: AnyPath | None = None,
     refresh: bool = False,
-    encoding: str | None = None,
-    **settings: Any,
+    **options: Any,
 ) -> pl.DataFrame:
     """Ask a web service about apps, and return them with a row for each snippet, ready for `classify`.
 
-    `apps` is a list of ids or names, a table of apps, its path, or a log. Only ids and names are sent.
-    The other options are the fields of `LookupSettings`.
+    `apps` is a list of ids or names, a table of apps, a log, or a path to either. Only ids and names are sent.
+    The other options are the fields of `LookupSettings`, and those of `read`.
     """
-    chosen = LookupSettings(**settings)
-    given = read_apps(_as_table(apps), encoding=encoding)
+    own = [field.name for field in fields(LookupSettings)]
+    chosen = LookupSettings(**{name: value for name, value in options.items() if name in own})
+    given = _given(apps, {name: value for name, value in options.items() if name not in own})
     named = given.group_by("app", maintain_order=True).agg(pl.col("name").drop_nulls().first())
     known = named.with_columns(pl.col("name").fill_null(catalogue()["name"].gather(entries(named))))
     answers, problem = fetch(dict(known.rows()), source, chosen, cache or default_path(), refresh)
@@ -58,12 +61,11 @@ def lookup(
     return table
 
 
-def _as_table(apps: Any) -> Any:
-    if isinstance(apps, Log):
-        return apps.scan().select("app").unique().sort("app").collect().join(apps.apps, on="app", how="left")
-    return (
-        pl.DataFrame({"app": pl.Series(list(apps), dtype=pl.String)}) if isinstance(apps, list | tuple | set) else apps
-    )
+def _given(apps: Any, reading: dict[str, Any]) -> pl.DataFrame:
+    reading_settings(**reading)
+    # Who used an app, and at what hour, does not matter here.
+    source = Path(apps) if isinstance(apps, str) else apps
+    return read_apps_from(source, {"timezone": "UTC", "user": DEFAULT_USER} | reading).rows
 
 
 def _status(answer: Answer | None) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from apphabit.cli.options import keep_logs, table_options
+from apphabit.cli.options import keep_logs, log_options
 from apphabit.errors import ApphabitError
 from apphabit.knowledge.sources.settings import SOURCES, LookupSettings
 from apphabit.progress import note
@@ -25,23 +25,21 @@ from apphabit.progress import note
 @click.option("--retries", default=LookupSettings.retries, help="For each call that fails.")
 @click.option("--cache", metavar="FILE", help="By default ~/.cache/apphabit/snippets.sqlite.")
 @click.option("--refresh", is_flag=True, help="Ask again for what is in the cache.")
-@table_options
-def command(apps: str, output: str, **options: Any) -> None:
+@log_options
+def command(apps: str, output: str, reading: dict[str, Any], **options: Any) -> None:
     """Fetch web snippets about apps, for classify.
 
-    APPS is a table with a column app. Only ids and names are sent. A stopped run resumes where it was.
+    APPS is a table with a column app, or a log. Only ids and names are sent. A stopped run resumes where it was.
     """
     from apphabit.api.lookup import FAILED, IncompleteLookup, lookup
     from apphabit.logs.writing import check_table_path, write_table
 
     keep_logs(output, apps)
     check_table_path(output)
-    if not Path(output).resolve().parent.is_dir():
-        raise ApphabitError(f"Cannot write {output}: its folder does not exist. Make it first.")
     if options["cache"] and Path(options["cache"]).resolve() == Path(output).resolve():
         raise ApphabitError(f"{output} is also the cache. Write to another file.")
     try:
-        table = lookup(apps, **options)
+        table = lookup(apps, **options, **reading)
     except IncompleteLookup as incomplete:
         if (incomplete.table["status"] != FAILED).any():
             write_table(incomplete.table, output)

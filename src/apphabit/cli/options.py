@@ -1,4 +1,4 @@
-"""Options that every command that reads a log or a table shares."""
+"""Options that every command that reads a log shares."""
 
 import os
 from collections.abc import Callable
@@ -22,8 +22,6 @@ def _columns(context: click.Context, parameter: click.Parameter, pairs: tuple[st
     return {role.strip().lower(): name for role, _, name in (pair.partition("=") for pair in pairs)} or None
 
 
-table_options = click.option("--encoding", metavar="NAME", help="Encoding of text files, if it is not UTF-8.")
-
 _LOG_OPTIONS = (
     click.option(
         "--format",
@@ -34,7 +32,7 @@ _LOG_OPTIONS = (
     click.option("--timezone", metavar="ZONE", help="Local zone, such as Europe/Berlin, for files that hold only UTC."),
     click.option("--user", metavar="NAME", help="The person, where a file names nobody."),
     click.option("--user-from", type=click.Choice(USER_SOURCES), help="Name such people after each file or folder."),
-    table_options,
+    click.option("--encoding", metavar="NAME", help="Encoding of text files, if it is not UTF-8."),
     click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
