@@ -117,8 +117,8 @@ def main(folder: Path) -> None:
     times = log.launches["time"].to_numpy()
     is_late = times >= np.sort(times[~is_test])[int(0.9 * (~is_test).sum())]
     rows = [np.flatnonzero(mask) for mask in (~is_late & (data.previous > 0), is_late & ~is_test, is_test)]
-    peers = {kind.__name__: run_peer(kind, data, *rows) for kind in (RepeatNet, SASRec)}
     ours = summary(cases_of(log, split, "habit")) | habit_speed(log)
+    peers = {kind.__name__: run_peer(kind, data, *rows) for kind in (RepeatNet, SASRec)}
     lead = {}
     for name, value in ours.items():
         theirs = [peer[name] for peer in peers.values()]
