@@ -112,10 +112,8 @@ def command(
         from apphabit.logs.tables import read_queries
         from apphabit.logs.writing import check_table_path, write_table
         from apphabit.prediction.batch import predict_many
-        from apphabit.storage import check_writable
 
         check_table_path(output)
-        check_writable(output)
         table = read_queries(queries, **spelling)
         model = _open(sources, None, reading)
         answers, count = predict_many(model, table, model.wanted(**wanted)), len(table)
