@@ -11,7 +11,8 @@ from tests.report.support import report
 FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 
 
-@pytest.fixture(scope="package")
+# Playwright holds the thread's event loop for as long as this lasts, and other modules need one.
+@pytest.fixture(scope="module")
 def browser(program):
     path = program("chromium")
     with sync_playwright() as playwright:

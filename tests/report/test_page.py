@@ -39,8 +39,7 @@ def row_of(page, search):
 
 @pytest.fixture(scope="module")
 def awkward_log():
-    # Reading takes one apostrophe off a formula.
-    apps = [app.replace("'=", "''=") for app in AWKWARD] * 12 + [SCRIPT] * 40
+    apps = AWKWARD * 12 + [SCRIPT] * 40
     people = (launches(apps, user=user, place="p", place_label=SCRIPT, duration=9.0) for user in (SCRIPT, "=cmd"))
     return apphabit.read(pl.concat(people))
 
