@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from apphabit.native import part, step, template
+from apphabit.native import step, template
 from apphabit.prediction.history import (
     NO_OFFSET,
     NOBODY,
@@ -73,13 +73,14 @@ def _is_listed(listed: NDArray[np.int32], app: int) -> bool:
     return bool(low < len(listed) and listed[low] == app)
 
 
-@part
-def _add_popular(job: Job, found: Records, count: int) -> int:
+@step
+def _add_popular(job: Job, found: Records, count: int, named: NDArray[np.uint8]) -> int:
     """Share the probability that is left among popular apps, so that a new person gets an answer too."""
     depth = len(job.popularity)
     if len(job.listed) == 0:
         depth = min(depth, max(_POPULAR, job.top.shape[1]))
-    named = np.zeros(depth, np.uint8)
+    for app in range(depth):
+        named[app] = 0
     left = 1.0
     for i in range(count):
         left -= found[i].probability
@@ -129,9 +130,9 @@ def _grade(found: Records, previous: int, query: Record) -> None:
         query.switch_rank = NO_SWITCH
 
 
-@part
-def _conclude(job: Job, index: int, person: Person, found: Records, count: int) -> None:
-    found = found[: _add_popular(job, found, count)]
+@step
+def _conclude(job: Job, index: int, person: Person, found: Records, count: int, named: NDArray[np.uint8]) -> None:
+    found = found[: _add_popular(job, found, count, named)]
     _cut(job, found, job.top[index])
     if job.queries[index].app != NOBODY:
         _grade(found, person.apps[person.latest].app if len(person.apps) else NOBODY, job.queries[index])
@@ -146,7 +147,7 @@ def answer(score: Callable[[Any, Person, Moment, Records], int], parameters: Any
     """
     growing = draft(job.state, len(job.launches))
     found = np.empty(len(growing.apps) + len(job.popularity), SUGGESTION)
-    added = 0
+    named, added = np.empty(len(job.popularity), np.uint8), 0
     for index in range(len(job.queries)):
         query = job.queries[index]
         while added < query.after:
@@ -159,7 +160,7 @@ def answer(score: Callable[[Any, Person, Moment, Records], int], parameters: Any
                 query.rank = TOO_EARLY
                 continue
             now = Moment(person.tail[-1].time, now.clock, now.place)
-        _conclude(job, index, person, found, score(parameters, person, now, found))
+        _conclude(job, index, person, found, score(parameters, person, now, found), named)
     for launch in job.launches[added:]:
         add(growing, launch)
     return sealed(growing) if len(job.launches) else job.state

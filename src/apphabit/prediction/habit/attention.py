@@ -64,18 +64,19 @@ _DAY, _TODAY = np.ogrid[:7, :7]
 # For two weekdays: the same, both working days or both at the weekend, or neither.
 _DAY_KIND = (CLOCK_BINS * np.sum([_DAY != _TODAY, (_DAY > 4) != (_TODAY > 4)], axis=0)).astype(np.uint8)
 
+_RECENCY = (np.minimum(np.arange(256), LATEST - 1) * LATEST).astype(np.uint8)
 _unsigned = np.uint64  # spares Numba's check for a negative index
 
 
 @step
 def _choose(tail: Records, recalled: Recalled) -> int:
-    """Write the indices of the launches to recall, and return how many."""
+    """Write the launches to recall, as their age's bin and their index above it, and return how many."""
     count = min(len(tail), _RECENT)
     for age in range(count):
-        recalled[age] = len(tail) - 1 - age
+        recalled[age] = _AGE[age] + 256 * (len(tail) - 1 - age)
     before = earlier(tail, len(tail) - 1) if len(tail) > _RECENT else -1
     while before >= 0 and count < MOST_RECALLED:
-        recalled[count] = before + 1
+        recalled[count] = _AGE[_unsigned(len(tail) - 2 - before)] + 256 * (before + 1)
         count += before + 1 < len(tail) - _RECENT
         before = earlier(tail, before)
     return count
@@ -107,21 +108,20 @@ def _assign_roles(tail: Records, scene: Record, roles: Records) -> None:
 def recall(tail: Records, scene: Record, roles: Records, recalled: Recalled) -> int:
     """Relate earlier launches to the scene, and return how many. `roles` is filled in, by slot."""
     _assign_roles(tail, scene, roles)
-    last, count, here = len(tail) - 1, _choose(tail, recalled), scene.place
+    count, here = _choose(tail, recalled), scene.place
     clocks, days, gaps = _CLOCK[DAY_MINUTES - scene.minute :], _DAY_KIND[scene.weekday], _RATIO[NEVER - scene.gap :]
     facts = recalled.view(np.uint8)
     for i in range(count):
-        index = recalled[i] & 0xFFFF
+        index = recalled[i] >> 8 & 0xFFFF
         past, at = tail[index], 8 * i
         role, interval, place, sequence = roles[past.slot], past.interval, past.place, 0
         if index >= 3:
             sequence = roles[tail[index - 1].slot].one_before + roles[tail[index - 2].slot].two_before
             sequence += roles[tail[index - 3].slot].three_before
-        facts[at + RELATION.age] = _AGE[_unsigned(last - index)]
         facts[at + RELATION.sequence] = sequence
         facts[at + RELATION.gap] = gaps[past.gap]
         facts[at + RELATION.interval] = _RATIO[_unsigned(NEVER + interval - role.idle)]
-        facts[at + RELATION.recency] = min(past.recency, LATEST - 1) * LATEST + role.recency
+        facts[at + RELATION.recency] = _RECENCY[past.recency] + role.recency
         facts[at + RELATION.clock] = clocks[past.minute] + days[past.weekday]
         facts[at + RELATION.place] = (place == here) + 2 * (place == NO_PLACE)
         facts[at + _VOTE] = role.row + _WAS_NEW * (interval == NEVER)
