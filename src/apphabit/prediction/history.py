@@ -108,6 +108,13 @@ def view(state: State) -> Draft:
 _opened = part(view)
 
 
+@kernel
+def glance(state: State) -> tuple[int, int, int, float]:
+    """The number of launches, the first and the last offset, and the last launch's time: far sooner than `view`."""
+    (head,), _, tail, _ = _opened(state)
+    return head.launches, head.first_offset, head.offset, tail[-1].time if len(tail) else -np.inf
+
+
 @step
 def log_scale(seconds: float) -> int:
     """About `OCTAVE * log2(1 + seconds / 4)`, read off a float's bits so that every machine agrees on it."""

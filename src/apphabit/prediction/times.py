@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from typing import NamedTuple
 
 from apphabit.errors import ApphabitError
-from apphabit.prediction.history import DAY, NO_OFFSET, State, view
+from apphabit.prediction.history import DAY, NO_OFFSET, State, glance
 
 Time = datetime | str
 _EPOCH = datetime(1970, 1, 1)
@@ -41,14 +41,12 @@ def split(at: datetime) -> tuple[float, int]:
 
 def last_launch(state: State) -> datetime | None:
     """When the person last launched an app, with their offset if it is known."""
-    (head,), _, tail, _ = view(state)
-    if not len(tail):
+    launches, first_offset, offset, seconds = glance(state)
+    if not launches:
         return None
-    time = _EPOCH + timedelta(seconds=float(tail["time"][-1]))
-    if head["offset"] == NO_OFFSET:
-        return time
-    first, last = (timezone(timedelta(seconds=int(head[name]))) for name in ("first_offset", "offset"))
-    return time.replace(tzinfo=first).astimezone(last)
+    if offset == NO_OFFSET:
+        return _EPOCH + timedelta(0, seconds)
+    return datetime.fromtimestamp(seconds - first_offset, timezone(timedelta(0, offset)))
 
 
 def default_time(state: State) -> QueryTime:

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 from apphabit.errors import ApphabitError
 from apphabit.prediction import times
-from apphabit.prediction.history import EMPTY, view
+from apphabit.prediction.history import EMPTY, glance
 from apphabit.prediction.model import Model
 from apphabit.prediction.settings import DEFAULT_K, MAX_K
 from apphabit.service.people import People
@@ -72,7 +72,7 @@ def suggest(people: People, user: str, query: str) -> Suggestions:
         candidates = _apps(options["candidate"], model) if "candidate" in options else None
         exclude = _apps(options.get("exclude", []), model)
         found = model.predict(user, at, place, k, candidates=candidates, exclude=exclude)
-        launches = int(view(model.states.get(user, EMPTY)).head["launches"][0])
+        launches = glance(model.states.get(user, EMPTY))[0]
     return {
         "user": user,
         "at": at.isoformat(),
