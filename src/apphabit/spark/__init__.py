@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from apphabit.errors import ApphabitError
 
 if not (find_spec("pyspark") and find_spec("pyarrow")):
-    raise ApphabitError("This needs PySpark. Install it with: pip install 'apphabit[spark]'")
+    raise ApphabitError("This needs PySpark. In apphabit's folder, run: pip install '.[spark]'")
 
 from apphabit.spark.answers import predict, write_answers
 from apphabit.spark.fitting import check_methods, evaluate, fit
