@@ -12,8 +12,8 @@ def model_file(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """A server with the shipped weights, shared by tests that each use people of their own."""
+    """A server with the shipped weights, shared by a module's tests, which each use people of their own."""
     with Server(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
