@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from apphabit.prediction.history import LAUNCH, NO_OFFSET, NO_PLACE, Records
+from apphabit.prediction.history import LAUNCH, NO_OFFSET, NO_PLACE, NOBODY, Records
 from apphabit.prediction.ranking import QUERY
 from apphabit.prediction.vocabulary import Vocabulary, place_key
 
@@ -49,12 +49,12 @@ def launches_of(frame: pl.DataFrame, vocabulary: Vocabulary) -> Records:
 def queries_of(frame: pl.DataFrame) -> Records:
     """A table's queries, whose answers are unknown."""
     queries = _fill_moments(np.zeros(len(frame), QUERY), frame)
-    queries["app"] = -1
+    queries["app"] = NOBODY
     return queries
 
 
 def queries_at(launches: Records, indices: Records) -> Records:
-    """Queries that ask for some of one person's launches, each just before it happens."""
+    """Queries that ask for some of these launches, each just before it happens."""
     queries, chosen = np.zeros(len(indices), QUERY), launches[indices]
     for name in LAUNCH.names or ():
         queries[name] = chosen[name]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apphabit.native import step, template
+from apphabit.native.search import first_at_least
 from apphabit.prediction.history import (
     NO_OFFSET,
     NOBODY,
@@ -66,11 +67,8 @@ def asked(head: Record, query: Record) -> Moment:
 
 @step
 def _is_listed(listed: NDArray[np.int32], app: int) -> bool:
-    low, high = 0, len(listed)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if listed[middle] < app else (low, middle)
-    return bool(low < len(listed) and listed[low] == app)
+    at = first_at_least(listed, app)
+    return bool(at < len(listed) and listed[at] == app)
 
 
 @step

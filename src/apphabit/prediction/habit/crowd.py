@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from apphabit.native import part, step
+from apphabit.native.search import first_at_least
 from apphabit.prediction.habit.scene import Floats
 from apphabit.prediction.history import DAY, HOUR, NO_PLACE, NOBODY, Moment, Records, State, view
 from apphabit.prediction.vocabulary import Vocabulary
@@ -99,10 +100,7 @@ def rows_of(crowd: Records, kind: int, now: Moment, last_app: int) -> slice:
     """The table's rows for the present context of one kind."""
     value = now.clock % DAY // HOUR if kind == AT_HOUR else now.place if kind == AT_PLACE else last_app
     context = kind * _KIND + value if value != NOBODY else NOBODY
-    low, high = 0, len(crowd)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if crowd[middle].context < context else (low, middle)
+    low = high = first_at_least(crowd["context"], context)
     while high < len(crowd) and crowd[high].context == context:
         high += 1
     return slice(low, high)
