@@ -16,6 +16,7 @@ from apphabit.logs.filters import filter_apps
 from apphabit.logs.grids import typed
 from apphabit.logs.reading import read
 from apphabit.logs.table import LAUNCHES
+from apphabit.logs.tally import Tally
 
 START = datetime(2025, 3, 14, 8)
 ROWS = st.lists(
@@ -52,10 +53,37 @@ def one_at_a_time(rows):
 @settings(max_examples=150)
 @given(ROWS)
 def test_cleaning_follows_the_stated_rules(rows):
-    cleaned = clean(launches(rows))
-    assert cleaned.launches.select("user", "time", "app").rows() == one_at_a_time(rows)
-    assert cleaned.launches.height + sum(cleaned.dropped.values()) == len(rows)
-    assert_frame_equal(clean(launches(rows * 2)).launches, cleaned.launches)
+    rows = [*rows, ("zed", START, "a", None)]
+    log = read(launches(rows))
+    assert log.launches.select("user", "time", "app").rows() == one_at_a_time(rows)
+    assert len(log) + sum(log.tally.dropped.values()) == len(rows)
+    assert_frame_equal(read(launches(rows * 2)).launches, log.launches)
+
+
+def hourly(user, start, count):
+    return [(user, start + timedelta(hours=at), "ab"[at % 2], None) for at in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("usual", "days_away", "others", "dropped"),
+    [
+        (10, -3000, 1, 1),
+        (500, -400, 50, 50),
+        (10, 367, 1, 1),
+        (9, -3000, 1, 0),  # too few to tell which clock is right
+        (600, -400, 51, 0),  # an earlier wave of a study
+        (100, -360, 1, 0),
+    ],
+)
+def test_a_few_launches_far_from_the_rest_are_strays(usual, days_away, others, dropped, caplog):
+    far = hourly("ana", START + timedelta(days_away), others)
+    rows = [*hourly("ana", START, usual), *far, *far, *hourly("bo", datetime(2010, 1, 1), 1)]
+    log = read(launches(rows))
+    assert len(log) == usual + others + 1 - dropped
+    assert log.tally.dropped.get("stray date", 0) == dropped
+    assert ("over a year" in caplog.text) == bool(dropped)
+    assert len(read(log.launches)) == len(log)
+    assert len(read(launches(rows), clean=False)) == len(rows)
 
 
 @given(ROWS, st.integers(1, 9))
@@ -87,7 +115,7 @@ def test_a_part_with_no_launch_left_is_empty():
         people = partitions.Partitioner(worker)
         people.add(launches([("u", START, "android", None)]))
         (part,) = people.parts()
-        assert_frame_equal(people.keep(clean(part).launches).collect(), LAUNCHES.to_frame())
+        assert_frame_equal(people.keep(clean(part, Tally())).collect(), LAUNCHES.to_frame())
 
 
 def test_durations_add_up_and_unknown_ones_stay_empty():
@@ -103,9 +131,9 @@ def test_durations_add_up_and_unknown_ones_stay_empty():
     rows = launches(
         [("u", START + timedelta(seconds=at), *rest) for at, *rest in uses], ("user", "time", "app", "duration")
     )
-    cleaned = clean(rows)
+    cleaned = read(rows)
     assert cleaned.launches.select("app", "duration").rows() == [("a", 30), ("b", None)]
-    assert cleaned.dropped == {"noise": 1, "duplicate": 1, "repeat": 3}
+    assert cleaned.tally.dropped == {"noise": 1, "duplicate": 1, "repeat": 3}
 
 
 def test_no_clean_only_sorts():

@@ -109,6 +109,10 @@ def test_a_file_for_each_person(file, tmp_path):
         ("ana", "maps", 1, "rain", None),
         ("bo", "mail", 1, None, "loud"),
     ]
+    assert records(tmp_path, user_from="file", user="bo")["app"].to_list() == ["mail"]
+    assert records(tmp_path, user="cy")["user"].to_list() == ["cy", "cy"]
+    with pytest.raises(ApphabitError, match="no person 'cy'"):
+        read_contexts(tmp_path, user_from="file", user="cy")
 
 
 @pytest.mark.parametrize(

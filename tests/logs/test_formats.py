@@ -27,7 +27,7 @@ def test_activitywatch_joins_titles_and_drops_them(tmp_path, run):
         window(at("08:09:00"), 5, app="unknown", title=""),
         window(at("11:00:00"), 10, app="Slack", title="secret"),
     ]
-    others = bucket([window(at("08:00:00"), 9, status="afk")], kind="afkstatus")
+    others = bucket([window(at("08:00:00"), 9, status="not-afk")], kind="afkstatus")
     others |= bucket([window(at("08:00:01"), 9, app="tab", url="secret")], kind="web.tab.current")
     path = save_buckets(tmp_path / "aw.json", bucket(events[::-1] * 100) | others)
     log = read(path, timezone="Europe/Berlin")
@@ -40,10 +40,28 @@ def test_activitywatch_joins_titles_and_drops_them(tmp_path, run):
         read(path)
 
 
+def test_activitywatch_counts_no_time_away_from_the_keyboard(tmp_path):
+    events = [
+        window(at("08:00:00"), 3600, app="Code", title="one"),
+        window(at("09:00:00"), 600, app="Code", title="two"),
+        window(at("09:10:00"), 60, app="Mail"),
+        window(at("09:11:00"), 30_000, app="Slack"),
+        window(at("20:00:00"), None, app="Code"),
+    ]
+    states = [("08:00:00", 600, "not-afk"), ("08:10:00", 600, "afk"), ("08:10:00", 1200, "afk")]
+    states += [("08:20:00", 60, "afk"), ("09:12:00", 40_000, "afk")]
+    presence = [window(at(clock), seconds, status=status) for clock, seconds, status in reversed(states)]
+    elsewhere = bucket([window(at("00:00:00"), 80_000, status="afk")], host="other", kind="afkstatus")
+    path = save_buckets(tmp_path / "aw.json", bucket(events[::-1]) | bucket(presence, kind="afkstatus") | elsewhere)
+    launches = read(path, timezone="Asia/Tokyo").launches
+    assert launches.select("app", "duration").rows() == [("Code", 3000), ("Mail", 60), ("Slack", 60), ("Code", None)]
+
+
 def test_activitywatch_on_android_and_hosts(tmp_path):
     phone = bucket([window(at("08:00:00"), 1, app="Mail", package="org.example.mail")], host="phone")
     path = save_buckets(tmp_path / "aw.json", phone | bucket([window(at("08:00:00"), 1, app="Code")], host="laptop"))
-    log = read(path, timezone="UTC", user="phone")
+    assert read(path, timezone="UTC", user="phone").launches["user"].to_list() == ["phone"]
+    log = read(path, timezone="UTC")
     assert log.launches.select("user", "app").rows() == [("laptop", "Code"), ("phone", "org.example.mail")]
     assert log.apps.rows() == [("org.example.mail", "Mail", None)]
     assert read(save_buckets(path, phone), timezone="UTC", user="ana").launches["user"].to_list() == ["ana"]
@@ -73,6 +91,24 @@ def test_aware_joins_only_earlier_recent_real_fixes(tmp_path):
     assert stale is None
     assert None is not same == soon != moved is not None
     assert log.apps["name"][0] == "Before"
+
+
+def test_awares_screen_table_gives_durations_and_sessions(tmp_path):
+    uses = [(0, "d", "mail"), (100, "d", "mail"), (130, "d", "maps"), (1000, "d", "maps"), (0, "e", "a"), (9, "e", "b")]
+    uses += [(135, "d", "com.google.android.inputmethod.latin"), (1005, "d", "com.miui.home")]
+    apps = [(0, NOON + 1000 * second, device, app, app, 0) for second, device, app in uses]
+    states = [(0, NOON + 1000 * second, "d", status) for second, status in ((-2, 1), (-1, 3), (150, 0), (151, 2))]
+    save(tmp_path / "applications_foreground.csv", [exports.AWARE_APPS, *apps])
+    save(tmp_path / "screen.csv", [("_id", "timestamp", "device_id", "screen_status"), *states])
+    log = read(tmp_path, timezone="UTC")
+    assert log.launches.select("user", "app", "duration", "session").rows() == [
+        ("d", "mail", 130, "20250314T120000"),
+        ("d", "maps", 20, "20250314T120000"),
+        ("d", "maps", 5, "20250314T121640"),
+        ("e", "a", None, None),
+        ("e", "b", None, None),
+    ]
+    assert log.tally.dropped == {"not a launch event": 4, "noise": 2, "repeat": 1}
 
 
 def test_aware_database(tmp_path):
@@ -119,6 +155,7 @@ def test_dumpsys_activities_sessions_and_profiles(tmp_path):
             ("ana", "maps", None, "20250302T080730"),
             ("ana/10", "work", None, None),
         ]
+        assert read(source, user="ana/10").launches.select("user", "app").rows() == [("ana/10", "work")]
 
 
 def test_app_usage_with_two_spellings_of_dates(tmp_path):
@@ -145,6 +182,7 @@ def test_knowledgec_keeps_rows_with_no_source_and_names_devices(tmp_path, caplog
     assert launches.select("user", "app").rows() == [("me", "a"), ("me", "b"), ("me/IPHONE", "c")]
     assert launches["time"][0] == datetime(2025, 3, 14, 11)
     assert "me/IPHONE" in caplog.text
+    assert read(path, user="me/IPHONE").launches["app"].to_list() == ["c"]
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
 

@@ -11,7 +11,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import apphabit
 from apphabit.errors import ApphabitError
+from apphabit.logs import partitions
 from apphabit.logs.grids import delimited
 from apphabit.logs.reading import read
 
@@ -75,7 +77,7 @@ def test_a_doubtful_number_is_left_empty_with_a_warning(file, caplog):
     log = read(file('time,app,duration\n2025-03-13 08:00,a,"1,300"\n2025-03-13 09:00,a,n/a\n2025-03-13 10:00,a,7\n'))
     assert log.launches["duration"].to_list() == [None, None, 7]
     assert log.tally.emptied == {"duration": 1}
-    assert "duration of 1 rows" in caplog.text
+    assert "duration cells empty" in caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "gb18030"])
@@ -103,6 +105,8 @@ def test_columns_by_option_and_missing_columns(file, run, caplog):
         read(path)
     assert read(path, columns={"time": "wann"}).launches["user"][0] == "me"
     assert "--column user=NAME" in caplog.text
+    with pytest.raises(ApphabitError, match="takes no --column"):
+        read(path, columns={"time": "wann"}, format="aware")
     output = path.with_name("out.csv")
     run("convert", path, "--column", "user=Wer", "--column", "time=Wann", "--column", "app=Paket", "-o", output)
     assert output.read_text().splitlines()[1] == "ana,2025-03-13 08:00:00,mail,,,,"
@@ -132,12 +136,14 @@ def test_every_dropped_row_is_counted_with_its_line(file, run, monkeypatch, chun
 def test_inspect_prints_tables(file, run):
     lines = [line.split() for line in run("inspect", file(CLEAN + BODY)).stdout.splitlines()]
     assert ["rows", "kept", "3"] in lines
+    assert ["007", "2", "1", "2025-03-13", "08:15:07", "2025-03-13", "09:00:00"] in lines
     assert ["duplicate", "3", "5,", "6,", "7"] in lines
 
 
-def test_a_broken_json_line_is_counted(file):
+@pytest.mark.parametrize("broken", ['{"time": "2025', '{"app":' * 5000 + "1" + "}" * 5000], ids=["cut", "deep"])
+def test_a_broken_json_line_is_counted(file, broken):
     lines = ['{"time": "2025-03-13 08:00", "app": 7}', "", '{"time": "2025-03-13 09:00", "app": "b", "place": "p"}']
-    log = read(file("\n".join([*lines, '{"time": "2025'])))
+    log = read(file("\n".join([*lines, broken])))
     assert log.launches.select("app", "place").rows() == [("7", None), ("b", "p")]
     assert log.tally.lines("cells do not fit the header")[0][1] == 4
 
@@ -150,9 +156,8 @@ REFUSALS = {
     "not a zip": b"PK\x03\x04" + bytes(100),
     "not a database": b"SQLite format 3\0" + bytes(200),
     "binary data": random.Random(0).randbytes(5000),
-    "nested over 64": "[" * 100_000,
-    "64 levels": '{"buckets":' + '{"a":' * 100_000,
-    "levels deep": '{"a": 1}\n' + '{"a":' * 5000 + "1" + "}" * 5000,
+    "recursion depth": "[" * 100_000,
+    "maximum recursion": '{"buckets":' + '{"a":' * 100_000,
     "not valid JSON": '{"buckets": {"a": {"events": [',
     "no ActivityWatch bucket": '{"buckets": 7}',
     "Only 3 of the 13": CLEAN + "u,soon,a\n" * 10,
@@ -204,7 +209,25 @@ def test_people_are_never_merged_by_a_guess(file, tmp_path):
     assert people(tmp_path, user="cy") == ["cy"] * 3
     assert people(tmp_path, user_from="folder") == ["ana", "bo", "bo"]
     assert people(paths[1:], user_from="file") == ["monday", "tuesday"]
-    assert people(file(CLEAN), user="cy") == ["007", "007", "NA"]
+
+
+def test_user_names_the_nameless_and_else_picks(file, run, monkeypatch):
+    named, nameless = file(CLEAN), file("time,app\n2025-03-13 08:00,a\n", "mine.csv")
+
+    def people(source, **options):
+        return read(source, **options).launches["user"].to_list()
+
+    assert people(named, user="NA") == people(read(named), user="NA") == ["NA"]
+    assert people(named, user="cy", everyone=True) == ["007", "007", "NA"]
+    assert people([named, nameless], user="cy") == ["007", "007", "NA", "cy"]
+    assert people([named, nameless], user="mine", user_from="file") == ["mine"]
+    with pytest.raises(ApphabitError, match=r"no person 'cy'\. Name one such as '007', 'NA'"):
+        read(named, user="cy")
+    summary = json.loads(run("inspect", named, "--user", "007", "--json").stdout)
+    assert (summary["rows_kept"], summary["dropped"][0]["reason"], summary["rows_dropped"]) == (2, "another person", 1)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 1)
+    run("fit", named, "--user", "NA", "--method", "mru", "-o", named.with_name("model"))
+    assert list(apphabit.load(named.with_name("model")).states) == ["NA"]
 
 
 def test_a_local_export_overlaps_one_with_offsets(file):
@@ -217,6 +240,7 @@ def test_no_input_is_overwritten(file, run, tmp_path):
     for source in (path, tmp_path, tmp_path / "*.csv"):
         assert "also an input" in run("convert", source, "-o", path, status=2).stderr
     run("convert", path, "--places", places, "-o", places, status=2)
+    assert "also an input" in run("evaluate", path, "--places", places, "--predictions", places, status=2).stderr
     assert path.read_text(encoding="utf-8") == CLEAN
 
 

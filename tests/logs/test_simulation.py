@@ -3,7 +3,6 @@ import pytest
 
 from apphabit.errors import ApphabitError
 from apphabit.knowledge.taxonomy import Taxonomy
-from apphabit.logs.cleaning import clean
 from apphabit.logs.reading import read
 from apphabit.logs.simulation import City, Settings, simulate
 from apphabit.logs.simulation import city as city_module
@@ -56,7 +55,7 @@ def test_categories_are_the_default_taxonomys(log):
 
 
 def test_survives_cleaning(log):
-    assert len(clean(log.launches).launches) > 0.99 * len(log)
+    assert len(read(log.launches)) > 0.99 * len(log)
 
 
 def test_people_sleep_at_home_and_work_at_work(log, city):

@@ -1,11 +1,14 @@
 """`apphabit inspect`."""
 
+from itertools import groupby
 from typing import Any
 
 import click
 
 from apphabit.cli.options import log_options
 from apphabit.cli.output import json_option, print_json, print_table
+
+_PEOPLE_SHOWN = 20
 
 
 @click.command()
@@ -15,17 +18,20 @@ from apphabit.cli.output import json_option, print_json, print_table
 def command(logs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> None:
     """Show what was read and kept, and what was dropped and why."""
     from apphabit.logs.reading import read
-    from apphabit.logs.summary import summarise
+    from apphabit.logs.summary import by_person, summarise
 
-    summary = summarise(read(logs, **reading))
+    log = read(logs, **reading)
+    summary = summarise(log) | {"by_person": by_person(log)}
     if as_json:
         print_json(summary)
         return
     several = len(summary["files"]) > 1
     totals = {name: value for name, value in summary.items() if not isinstance(value, list)}
+    people = "People" if summary["people"] <= _PEOPLE_SHOWN else f"The first {_PEOPLE_SHOWN} people; --json has more"
     sections = {
         "Files": summary["files"],
         "Launches": [{"what": name.replace("_", " "), "value": value} for name, value in totals.items()],
+        people: summary["by_person"][:_PEOPLE_SHOWN],
         "Dropped": [
             {"reason": row["reason"], "rows": row["rows"], "first lines": _lines(row["examples"], several)}
             for row in summary["dropped"]
@@ -41,4 +47,5 @@ def command(logs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
 
 
 def _lines(examples: list[dict[str, Any]], with_files: bool) -> str:
-    return ", ".join(f"{row['file']}:{row['line']}" if with_files else str(row["line"]) for row in examples)
+    by_file = groupby(examples, lambda row: f"{row['file']}: " if with_files else "")
+    return "; ".join(file + ", ".join(str(row["line"]) for row in rows) for file, rows in by_file)

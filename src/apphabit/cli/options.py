@@ -10,10 +10,12 @@ from typing import Any
 import click
 
 from apphabit.cli.output import keep_inputs
-from apphabit.logs.settings import FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, Reading
+from apphabit.logs.settings import DATE_ORDERS, FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, Reading
 
 Command = Callable[..., Any]
 _AnyPath = str | os.PathLike[str]
+# The options by which commands name the files that they write.
+_OUTPUTS = ("output", "csv", "predictions", "save")
 
 
 def _columns(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
@@ -30,12 +32,12 @@ _LOG_OPTIONS = (
         help=f"Read as this format: {', '.join(FORMAT_NAMES)}.",
     ),
     click.option("--timezone", metavar="ZONE", help="Local zone, such as Europe/Berlin, for files that hold only UTC."),
-    click.option("--user", metavar="NAME", help="The person, where a file names nobody."),
+    click.option("--user", metavar="NAME", help="Name the person of files that name nobody, or else pick this one."),
     click.option("--user-from", type=click.Choice(USER_SOURCES), help="Name such people after each file or folder."),
     click.option("--encoding", metavar="NAME", help="Encoding of text files, if it is not UTF-8."),
     click.option(
         "--date-order",
-        type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+        type=click.Choice(DATE_ORDERS, case_sensitive=False),
         help="How to read a date such as 03/04/25.",
     ),
     click.option(
@@ -73,8 +75,9 @@ def log_options(command: Command) -> Command:
     @wraps(command)
     def with_reading(*arguments: Any, **options: Any) -> Any:
         options["clean"] = False if options.pop("no_clean") else None
-        given = {field.name: options.pop(field.name) for field in fields(Reading)}
-        keep_inputs(options.get("output"), given["noise"], given["towers"], given["places"])
+        given = {field.name: options.pop(field.name, None) for field in fields(Reading)}
+        for output in _OUTPUTS:
+            keep_inputs(options.get(output), given["noise"], given["towers"], given["places"])
         return command(
             *arguments, reading={name: value for name, value in given.items() if value is not None}, **options
         )

@@ -4,6 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
@@ -47,14 +49,14 @@ def _cell(value: Any) -> str:
         return f"{value:.3f}"
     if isinstance(value, int):
         return f"{value:,}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
     # A control character in an app's name must not reach the terminal as a command.
     return "".join(repr(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in str(value))
 
 
 def keep_inputs(output: str | os.PathLike[str] | None, *inputs: str | os.PathLike[str] | None) -> None:
     """Refuse to write over a file that the command reads."""
-    from pathlib import Path
-
     if output and Path(output).exists():
         for source in inputs:
             if source and Path(source).exists() and Path(source).samefile(output):

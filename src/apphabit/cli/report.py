@@ -20,10 +20,7 @@ from apphabit.progress import note
 @fit_options
 @log_options
 def command(logs: tuple[str, ...], output: str, reading: dict[str, Any], **options: Any) -> None:
-    """Write one web page about a log, which opens with no network.
-
-    --user keeps one person of a study.
-    """
+    """Write one web page about a log, which opens with no network."""
     from apphabit.logs.reading import read
     from apphabit.report.writing import check_paths, write_report
 
@@ -31,7 +28,6 @@ def command(logs: tuple[str, ...], output: str, reading: dict[str, Any], **optio
     for path in (output, options["csv"]):
         keep_logs(path, *logs)
         keep_inputs(path, options["labels"], options["taxonomy"], options["apps"])
-        keep_inputs(path, *(reading.get(name) for name in ("noise", "towers", "places")))
     options |= {name: reading.get(name) for name in ("user", "encoding")}
     report = write_report(read(logs, **reading), output, **knowledge(options))
     note(f"Wrote {', '.join(map(str, report.files))}.")

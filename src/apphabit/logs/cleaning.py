@@ -1,13 +1,13 @@
 """Cleaning the launches of whole people, by the rules that `rules` states."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from apphabit.logs.codes import new_categorical
-from apphabit.logs.rules import EARLIEST, REPEAT_SECONDS, is_noise, latest
+from apphabit.logs.rules import EARLIEST, REPEAT_SECONDS, STRAY_LAUNCHES, STRAY_PAUSE, STRAY_RATIO, is_noise, latest
 from apphabit.logs.table import INSTANT
 from apphabit.logs.tally import WRONG_CLOCK, Tally
 
@@ -15,31 +15,23 @@ NOISE = "noise"
 CONFLICT = "conflicting place"
 DUPLICATE = "duplicate"
 REPEAT = "repeat"
-# An optional column, true for a row that may be one piece of a longer use: a window title, an Android activity.
-# Such a row is a repeat if it begins soon after the previous row ends.
-PIECE = "#piece"
+STRAY = "stray date"
+# An optional column for rows that may be pieces of a longer use, such as window titles and Android activities: the
+# seconds in the foreground, idle or not. A piece is a repeat if it begins soon after the previous one ends.
+SPAN = "#span"
 
 
-class Cleaned(NamedTuple):
-    """The launches that are kept, and the number of rows dropped for each reason."""
-
-    launches: pl.DataFrame
-    dropped: dict[str, int]
-
-
-def clean(rows: pl.DataFrame, *, noise: Callable[[str], bool] = is_noise, tally: Tally | None = None) -> Cleaned:
-    """Clean a frame with the columns of `LAUNCHES` that holds all rows of its people. Other columns pass through."""
-    tally = tally or Tally()
-    rows = drop_wrong_clocks(rows, tally)
+def clean(rows: pl.DataFrame, tally: Tally, noise: Callable[[str], bool] = is_noise) -> pl.DataFrame:
+    """Rules 2 to 6, for a frame with the columns of `LAUNCHES` that holds all rows of its people."""
     if noisy := [app for app in rows["app"].unique().to_list() if noise(app)]:
         tally.dropped_apps.update(noisy)
         rows = tally.drop(rows, pl.col("app").is_in(noisy), NOISE)
     rows = _drop_ties(in_order(rows), tally)
-    return Cleaned(_merge_repeats(rows, tally), tally.dropped)
+    return _drop_strays(_merge_repeats(rows, tally), tally)
 
 
 def drop_wrong_clocks(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-    """The rows whose time a right clock could show."""
+    """Rule 1: the rows whose time a right clock could show."""
     wrong = ~rows["time"].is_between(EARLIEST, latest())
     tally.dropped_apps.update(rows["app"].filter(wrong).drop_nulls().unique())
     return tally.drop(rows, wrong, WRONG_CLOCK)
@@ -86,9 +78,8 @@ def _drop_ties(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     ties = rows.with_row_index("#row").with_columns((~follows).cum_sum().alias("#tie")).filter(tied)
     ties = tally.drop(ties, pl.col("place") != pl.col("place").drop_nulls().first().over("#tie"), CONFLICT)
     # A later export has seen more of a launch that was still going on.
-    known = {"duration": pl.col("duration").max()} | {
-        name: pl.col(name).drop_nulls().first() for name in ("place", "session")
-    }
+    known = {name: pl.col(name).max() for name in ("duration", SPAN) if name in rows}
+    known |= {name: pl.col(name).drop_nulls().first() for name in ("place", "session")}
     ties = ties.with_columns(value.over("#tie", "app") for name, value in known.items() if ties[name].count())
     ties = tally.drop(ties, ~pl.struct("#tie", "app").is_first_distinct(), DUPLICATE)
     filled = (rows[name].clone().scatter(ties["#row"], ties[name]) for name in known if ties[name].count())
@@ -97,9 +88,8 @@ def _drop_ties(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 
 def _merge_repeats(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     gap = instants(rows).diff()
-    if PIECE in rows:
-        goes_on = rows[PIECE] & same_as_previous(rows["session"])
-        gap = gap - (rows["duration"].shift() * 1e6 * goes_on).fill_null(0)
+    if SPAN in rows:
+        gap = gap - (rows[SPAN].shift() * 1e6 * same_as_previous(rows["session"])).fill_null(0)
     repeat = (gap <= REPEAT_SECONDS * 1_000_000) & same_as_previous(rows["app"]) & same_as_previous(rows["user"])
     if repeat.any() and rows["duration"].count():
         duration = pl.col("duration")
@@ -108,3 +98,15 @@ def _merge_repeats(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         totals = parts.select(pl.when(duration.count() > 0).then(duration.sum().round(6)).over("launch")).to_series()
         rows = rows.with_columns(rows["duration"].clone().scatter(merged.arg_true(), totals))
     return tally.drop(rows, repeat, REPEAT)
+
+
+def _drop_strays(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    paused = instants(rows).diff() > STRAY_PAUSE // timedelta(microseconds=1)
+    if not paused.any():
+        return rows
+    starts = paused | ~same_as_previous(rows["user"])
+    sizes = rows.select("user", size=pl.len().over(starts.cum_sum()).cast(pl.Int64))
+    size = pl.col("size")
+    stray = sizes.select((size <= STRAY_LAUNCHES) & (size * STRAY_RATIO <= size.max().over("user"))).to_series()
+    tally.dropped_apps.update(rows["app"].filter(stray).unique())
+    return tally.drop(rows, stray, STRAY)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import polars as pl
 
-from apphabit.logs.cleaning import PIECE, in_order
+from apphabit.logs.cleaning import SPAN, in_order
 from apphabit.logs.places import CELL
 from apphabit.logs.table import INSTANT
 from apphabit.logs.tally import OTHER_EVENT, Tally
@@ -26,6 +26,8 @@ class Kind(IntEnum):
     SCREEN_OFF = 4
     FIX = 5
     REQUEST = 6
+    # An app came to the front, in a log that records no pauses but may record screen-offs.
+    FOREGROUND = 7
 
     @property
     def column(self) -> pl.Expr:
@@ -49,14 +51,16 @@ def to_launches(rows: pl.DataFrame, tally: Tally, request_gap: float | None) -> 
         rows = _join_fixes(in_order(rows.sort(~is_kind(Kind.FIX), maintain_order=True)))
         rows = tally.drop(rows, is_kind(Kind.FIX), "location fix")
     rows = in_order(rows)
-    if Kind.RESUMED in kinds:
+    if Kind.RESUMED in kinds or {Kind.FOREGROUND, Kind.SCREEN_OFF} <= kinds:
         rows = _time_activities(rows)
     if Kind.SCREEN_OFF in kinds:
         rows = _name_sessions(rows)
     rows = tally.drop(rows, is_kind(Kind.PAUSED, Kind.SCREEN_OFF), OTHER_EVENT)
     if Kind.REQUEST in kinds and request_gap is not None:
         rows = _group_requests(rows, tally, request_gap)
-    return rows.with_columns(is_kind(Kind.WINDOW, Kind.RESUMED).alias(PIECE)).drop(KIND)
+    span = pl.coalesce(SPAN, "duration") if SPAN in rows else pl.col("duration")
+    piece = is_kind(Kind.WINDOW, Kind.RESUMED, Kind.FOREGROUND)
+    return rows.with_columns(pl.when(piece).then(span).alias(SPAN)).drop(KIND)
 
 
 def _seconds(span: pl.Expr) -> pl.Expr:
@@ -78,9 +82,9 @@ def _join_fixes(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _time_activities(rows: pl.DataFrame) -> pl.DataFrame:
-    """An activity lasts until it pauses, the screen goes off or, in a log that records pauses, another resumes."""
-    resumed, paused = is_kind(Kind.RESUMED), is_kind(Kind.PAUSED)
-    ends = resumed | is_kind(Kind.SCREEN_OFF) | (paused & (pl.col("app") == _last(pl.col("app"), resumed)))
+    """An activity lasts until it pauses, the screen goes off or, in a log that records ends, another resumes."""
+    resumed, paused, off = is_kind(Kind.RESUMED, Kind.FOREGROUND), is_kind(Kind.PAUSED), is_kind(Kind.SCREEN_OFF)
+    ends = resumed | off | (paused & (pl.col("app") == _last(pl.col("app"), resumed)))
     rows = rows.with_columns(ends.alias("#ends"))
 
     def at_end(value: pl.Expr) -> pl.Expr:
@@ -89,7 +93,9 @@ def _time_activities(rows: pl.DataFrame) -> pl.DataFrame:
     length = _seconds(at_end(INSTANT) - INSTANT)
     # A copy of the same event, from an overlapping export, ends nothing.
     copied = (length == 0) & (at_end(pl.col("app")) == pl.col("app")).fill_null(False)
-    implied = ~copied & (length <= _LONGEST_IMPLIED_SECONDS) & (~at_end(resumed) | paused.any().over("user"))
+    # Where ends go unrecorded, the wait for the next app holds time with the screen off.
+    with_ends = paused.any().over("user") | (is_kind(Kind.FOREGROUND) & off.any().over("user"))
+    implied = ~copied & (length <= _LONGEST_IMPLIED_SECONDS) & (~at_end(resumed) | with_ends)
     return rows.with_columns(
         duration=pl.when(resumed & (at_end(paused) | implied)).then(length).otherwise("duration")
     ).drop("#ends")

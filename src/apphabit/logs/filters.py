@@ -19,7 +19,7 @@ def filter_apps(
 
     An app's spread is the smaller of its shares of the log's ten-minute slots of the day and of its places.
     """
-    tally = replace(log.tally, dropped=dict(log.tally.dropped), examples=dict(log.tally.examples))
+    tally = log.tally.copy()
     counts = _totals(log, pl.col("app")).sort("app")
     everyone = counts.height
     if min_launches is not None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from apphabit.errors import ApphabitError
 from apphabit.logs import places
-from apphabit.logs.cleaning import drop_wrong_clocks
+from apphabit.logs.cleaning import SPAN, drop_wrong_clocks
 from apphabit.logs.columns import Table
 from apphabit.logs.events import KIND, Kind, is_kind
 from apphabit.logs.files import File
@@ -48,12 +48,22 @@ class Intake:
                     f"Rename one, or use --user-from {'folder' if by_file else 'file'}."
                 )
             return name
+        self.tally.named_by_option = bool(self.options.user)
         if not self.options.user and self._owners.setdefault(DEFAULT_USER, owner) != owner:
             raise ApphabitError(
-                f"{source} and an earlier file name no person. If they are one person's, give --user NAME; "
+                f"{self._owners[DEFAULT_USER]} and {owner} name no person. If they are one person's, give --user NAME; "
                 "otherwise give --user-from file or --user-from folder."
             )
         return self.options.user or DEFAULT_USER
+
+    def owner(self, source: Source) -> str:
+        """The same for a source with several devices, whose people are the owner and `OWNER/DEVICE`."""
+        person = self.person(source)
+        if person and "/" in person:
+            # The option then picks a device.
+            self.tally.named_by_option = False
+            return person.partition("/")[0]
+        return person
 
     def beside(self, source: Source) -> Iterator[Source]:
         """The other files of this reading that lie in the same folder."""
@@ -77,7 +87,7 @@ class Intake:
     def accept(self, rows: pl.DataFrame, source: Source) -> pl.DataFrame:
         """A reader's rows, without the unreadable, as the columns of `LAUNCHES` and the pipeline's own.
 
-        The rows have `LINE`, `time` and `app`. They may have the other columns of `LAUNCHES`, `KIND`,
+        The rows have `LINE`, `time` and `app`. They may have the other columns of `LAUNCHES`, `KIND`, `SPAN`,
         `latitude` with `longitude`, `place_label`, and an app's `name` and `category`.
         """
         for name in ("user", "app", "place", "session", "name", "category", "place_label"):
@@ -104,7 +114,7 @@ class Intake:
             rows = self._locate(rows)
         if self.options.request_gap is not None and KIND not in rows:
             rows = rows.with_columns(Kind.REQUEST.column)
-        return rows.select(*LAUNCHES, LINE, *(name for name in (KIND, places.CELL) if name in rows))
+        return rows.select(*LAUNCHES, LINE, *(name for name in (KIND, SPAN, places.CELL) if name in rows))
 
     def _drop_unreadable(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = self.tally.drop(rows, rows["time"].is_null(), NO_TIME)

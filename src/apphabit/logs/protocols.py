@@ -34,6 +34,7 @@ def apply_to_log(protocol: str, log: Log) -> Log:
         return log
     steps["first row of each user, minute and app"] = log.tally.kept
     log = filter_apps(log, min_launches=_APPFORMER_MIN_ROWS, max_spread=None)
+    steps = log.tally.steps
     steps[f"apps with at least {_APPFORMER_MIN_ROWS} rows"] = log.tally.kept
     for part, days in _APPFORMER_DAYS.items():
         people = log.scan().filter(pl.col("time").dt.date().is_between(*days)).group_by("user").len().collect()

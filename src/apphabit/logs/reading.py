@@ -18,13 +18,14 @@ from apphabit.logs.formats import format_named
 from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.partitions import Partitioner
+from apphabit.logs.people import only
 from apphabit.logs.rules import EARLIEST, Noise, is_noise
 from apphabit.logs.settings import FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, Reading
 from apphabit.logs.table import LAUNCHES, Log
 from apphabit.logs.tables import read_places
-from apphabit.logs.tally import BLANK, LINE, LINES_PER_FILE, UNREADABLE, WRONG_CLOCK, Tally
+from apphabit.logs.tally import BLANK, LINE, LINES_PER_FILE, OTHER_PERSON, UNREADABLE, WRONG_CLOCK, Tally
 from apphabit.logs.times import check_time_options
-from apphabit.progress import progress, warn
+from apphabit.progress import note, progress, warn
 from apphabit.storage import is_model_file
 
 _SKIPPED_SHOWN = 5
@@ -41,12 +42,13 @@ def read(
 ) -> Log:
     """Read a path, glob, folder, Polars, pandas or Arrow table, or a list of them, as one log.
 
-    `timezone` is needed for files that hold only UTC. `user` names the person of files that name nobody.
-    `clean=False` takes the rows as they are. The other options are the fields of `Reading`.
+    `timezone` is needed for files that hold only UTC. `user` names the person of files that name nobody or, if
+    there is no such file, picks one person. `clean=False` takes the rows as they are. The other options are the
+    fields of `Reading`.
     """
-    if isinstance(source, Log):
-        return source
     settings = reading_settings(format=format, timezone=timezone, user=user, clean=clean, **options)
+    if isinstance(source, Log):
+        return _picked(source, settings)
     inputs = find_inputs(source)
     intake = Intake(settings, [item for item in inputs if isinstance(item, File)])
     if settings.places is not None:
@@ -85,6 +87,8 @@ def reading_settings(**options: Any) -> Reading:
             raise ApphabitError(f"--{name.replace('_', '-')} {value} is unknown. Give one of {', '.join(choices)}.")
     if settings.protocol and not settings.clean:
         raise ApphabitError("--protocol is a way of cleaning, so it cannot go with --no-clean. Leave one out.")
+    if settings.columns and settings.format not in (None, "table"):
+        raise ApphabitError(f"--format {settings.format} has fixed columns, so it takes no --column. Leave one out.")
     check_time_options(settings.timezone, settings.date_order)
     return settings if settings.user is None else replace(settings, user=str(settings.user))
 
@@ -150,7 +154,7 @@ def finish_people(rows: pl.DataFrame, intake: Intake, tally: Tally, noise: Calla
         return protocols.apply_to_people(options.protocol, rows, tally).select(LAUNCHES.names())
     gap = events.REQUEST_GAP_SECONDS if options.request_gap is None and options.clean else options.request_gap
     rows = intake.cell_labels.apply(events.to_launches(rows, tally, gap))
-    rows = cleaning.clean(rows, noise=noise, tally=tally).launches if options.clean else cleaning.in_order(rows)
+    rows = cleaning.clean(rows, tally, noise) if options.clean else cleaning.in_order(rows)
     return rows.select(LAUNCHES.names())
 
 
@@ -182,10 +186,15 @@ def apply_to_whole(log: Log, intake: Intake) -> Log:
     require_launches(log.tally)
     if options.user and intake.hosts and log.scan().select(pl.col("user").n_unique()).collect().item() == 1:
         log = replace(log, partitions=[part.with_columns(user=pl.lit(options.user)) for part in log.partitions])
+    log = _picked(log, options)
     if log.apps.height:
         launched = pl.concat(log.map(lambda part: part.unique(), "app"))
         log = replace(log, apps=log.apps.join(launched, on="app", how="semi", maintain_order="left"))
     return log
+
+
+def _picked(log: Log, options: Reading) -> Log:
+    return only(log, options.user) if options.user and not (options.everyone or log.tally.named_by_option) else log
 
 
 def require_launches(tally: Tally) -> None:
@@ -212,6 +221,10 @@ def warn_of(tally: Tally) -> None:
     if tally.unreadable:
         warn(f"Left out {tally.unreadable:,} of {tally.read:,} rows as unreadable; {tally.describe(*UNREADABLE)}.")
     for column, cells in tally.emptied.items():
-        warn(f"Left the {column} of {cells:,} rows empty, as it is not a number that can be read in only one way.")
+        warn(f"Left {column} cells empty, as they are not numbers that can be read in only one way: {cells:,}.")
     if WRONG_CLOCK in tally.dropped:
         warn(f"Left out rows dated before {EARLIEST.year} or in the future; {tally.describe(WRONG_CLOCK)}.")
+    if cleaning.STRAY in tally.dropped:
+        warn(f"Left out launches over a year from the rest of their person's; {tally.describe(cleaning.STRAY)}.")
+    if OTHER_PERSON in tally.dropped:
+        note(f"Kept one person's {tally.kept:,} launches, and left out the {tally.dropped[OTHER_PERSON]:,} of others.")

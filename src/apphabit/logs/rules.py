@@ -9,7 +9,10 @@ Take one person's rows in order of instant, ties in order of arrival. The first 
 5. **Repeat.** The previous row that passed rules 1 to 4, whether kept or itself a repeat, has the same app
    and began at most `REPEAT_SECONDS` earlier. So a chain of repeats is one launch, however long it is.
 
-Whether a row is kept depends on earlier rows only.
+So far, whether a row is kept depends on earlier rows only. One more rule needs a whole log, and is not for streams:
+
+6. **Stray date.** Pauses of over `STRAY_PAUSE` cut a person's launches into stretches. One of at most `STRAY_LAUNCHES`
+   is dropped if another has at least `STRAY_RATIO` times as many.
 """
 
 import fnmatch
@@ -24,6 +27,10 @@ REPEAT_SECONDS = 60
 EARLIEST = datetime(2003, 1, 1)
 # Covers every time zone, and a clock that is a day fast.
 FUTURE_MARGIN = timedelta(days=2)
+# A phone may start at the date of its software, until the network sets its clock. A study's later wave is longer.
+STRAY_PAUSE = timedelta(days=365)
+STRAY_LAUNCHES = 50
+STRAY_RATIO = 10
 
 
 def latest() -> datetime:
@@ -35,8 +42,7 @@ class Noise:
     """What is not a launch: the built-in list and more lines in its form, which `noise.txt` describes."""
 
     def __init__(self, more: Iterable[str] = ()) -> None:
-        built_in = Path(__file__).with_name("noise.txt").read_text(encoding="utf-8").splitlines()
-        self._lists = [_compile(more), _compile(built_in)]
+        self._lists = [_compile(more), _compile(_lines("noise.txt")), _KEYBOARDS]
 
     def __call__(self, app: str) -> bool:
         for dropped, kept in self._lists:
@@ -45,6 +51,10 @@ class Noise:
             if dropped.match(app):
                 return True
         return False
+
+
+def _lines(name: str) -> list[str]:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
 
 
 def _compile(lines: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
@@ -58,7 +68,13 @@ def _any_of(patterns: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)", re.IGNORECASE)
 
 
+_KEYBOARDS = _compile(_lines("keyboards.txt"))
 _BUILT_IN = Noise()
+
+
+def is_keyboard(app: str) -> bool:
+    """Whether `app` is a keyboard."""
+    return bool(_KEYBOARDS[0].match(app))
 
 
 @lru_cache(maxsize=16_384)

@@ -18,6 +18,8 @@ FORMAT_NAMES = (
     "table",
 )
 PROTOCOL_NAMES = ("lsapp", "appformer")
+# The readings of a date such as 03/04/25.
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 USER_SOURCES = ("file", "folder")
 DEFAULT_USER = "me"
 
@@ -29,6 +31,8 @@ class Reading:
     format: str | None = None
     timezone: str | None = None
     user: str | None = None
+    # With this, `user` only names the files that name nobody, and never picks one person.
+    everyone: bool = False
     user_from: str | None = None
     encoding: str | None = None
     date_order: str | None = None

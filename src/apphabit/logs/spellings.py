@@ -7,9 +7,8 @@ import polars as pl
 
 from apphabit.logs.numbers import null_where, numbers
 from apphabit.logs.rules import EARLIEST, latest
+from apphabit.logs.settings import DATE_ORDERS
 
-# The readings of a date such as 03/04/25. All three are the same for a spelling that leaves no doubt.
-ORDERS = ("dmy", "mdy", "ymd")
 # The seconds east of UTC that the spelling states, if any.
 OFFSET = "offset"
 
@@ -61,7 +60,9 @@ def _offsets(zones: pl.Series) -> pl.Series:
 
 
 def _certain(times: pl.Series, offsets: pl.Series | int | None = None) -> pl.DataFrame:
-    return pl.DataFrame(dict.fromkeys(ORDERS, times.cast(_TIME))).with_columns(pl.lit(offsets, pl.Int32).alias(OFFSET))
+    return pl.DataFrame(dict.fromkeys(DATE_ORDERS, times.cast(_TIME))).with_columns(
+        pl.lit(offsets, pl.Int32).alias(OFFSET)
+    )
 
 
 def _unread(cells: pl.Series) -> pl.DataFrame:
@@ -75,7 +76,7 @@ class Speller:
         self._unit: Unit | None = None
 
     def read(self, values: pl.Series) -> pl.DataFrame:
-        """The wall-clock time in each of `ORDERS`, and `OFFSET`; null where there is no such reading."""
+        """The wall-clock time in each of `DATE_ORDERS`, and `OFFSET`; null where there is no such reading."""
         kind = values.dtype
         if isinstance(kind, pl.Datetime) and kind.time_zone:
             offsets = (values.dt.base_utc_offset() + values.dt.dst_offset()).dt.total_seconds()
@@ -89,7 +90,7 @@ class Speller:
         text = values.cast(pl.String)
         read = _iso(text)
         for reader in (_in_halves, self._numbers, _any_spelling):
-            left = read.select(pl.all_horizontal(pl.col(ORDERS).is_null())).to_series() & text.is_not_null()
+            left = read.select(pl.all_horizontal(pl.col(DATE_ORDERS).is_null())).to_series() & text.is_not_null()
             if left.all():
                 read = reader(text)
             elif left.any():
@@ -158,7 +159,7 @@ def _in_halves(text: pl.Series) -> pl.DataFrame:
 
     hours = each_once(clocks, "1970-01-01 ", "")
     since_midnight = hours["ymd"] - _UNIX
-    return each_once(days, "", " 00:00").select(pl.col(ORDERS) + since_midnight, hours[OFFSET])
+    return each_once(days, "", " 00:00").select(pl.col(DATE_ORDERS) + since_midnight, hours[OFFSET])
 
 
 def _any_spelling(text: pl.Series) -> pl.DataFrame:
@@ -176,7 +177,7 @@ def _any_spelling(text: pl.Series) -> pl.DataFrame:
     settled = pl.when(year_first).then("ymd").when(a.str.contains(named)).then("mdy")
     settled = settled.when(b.str.contains(named)).then("dmy")
     return parts.hstack(readings).select(
-        *(settled.otherwise(order).alias(order) for order in ORDERS), _offsets(parts["zone"]).alias(OFFSET)
+        *(settled.otherwise(order).alias(order) for order in DATE_ORDERS), _offsets(parts["zone"]).alias(OFFSET)
     )
 
 

@@ -6,6 +6,8 @@ import polars as pl
 
 from apphabit.logs.table import Log
 
+_MOST_PEOPLE = 10_000
+
 
 def summarise(log: Log) -> dict[str, Any]:
     """What was read and kept, and what was dropped and why."""
@@ -37,3 +39,15 @@ def summarise(log: Log) -> dict[str, Any]:
         "files": tally.files,
         "skipped": tally.skipped,
     }
+
+
+def by_person(log: Log) -> list[dict[str, Any]]:
+    """How much the log has of each of its first people."""
+    time = pl.col("time")
+    extent = {"launches": pl.len(), "days": time.dt.date().n_unique(), "first": time.min(), "last": time.max()}
+    people: list[dict[str, Any]] = []
+    for part in log.parts("user", "time"):
+        people += part.group_by("user", maintain_order=True).agg(**extent).head(_MOST_PEOPLE - len(people)).to_dicts()
+        if len(people) == _MOST_PEOPLE:
+            break
+    return people

@@ -1,6 +1,7 @@
 """The account of a reading: rows read = rows kept + rows dropped, by reason."""
 
 from collections import Counter
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ NO_USER = "no user"
 UNREADABLE = (RAGGED, NO_TIME, NO_APP, NO_USER)
 OTHER_EVENT = "not a launch event"
 WRONG_CLOCK = "wrong clock"
+OTHER_PERSON = "another person"
 
 
 @dataclass
@@ -37,6 +39,12 @@ class Tally:
     emptied: Counter[str] = field(default_factory=Counter)
     # The apps of the rows that were dropped as noise or for a wrong clock.
     dropped_apps: set[str] = field(default_factory=set)
+    # Whether the option `user` gave its name to rows that had none.
+    named_by_option: bool = False
+
+    def copy(self) -> "Tally":
+        """An account that can go on without changing this one."""
+        return deepcopy(self)
 
     @property
     def kept(self) -> int:
@@ -79,6 +87,7 @@ class Tally:
         self.read += part.read
         self.emptied += part.emptied
         self.dropped_apps |= part.dropped_apps
+        self.named_by_option |= part.named_by_option
         for reason, rows in part.dropped.items():
             self.count(reason, rows, [first + line for line in part.examples[reason]])
 

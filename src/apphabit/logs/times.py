@@ -9,7 +9,8 @@ from zoneinfo import available_timezones
 import polars as pl
 
 from apphabit.errors import ApphabitError
-from apphabit.logs.spellings import OFFSET, ORDERS, Speller, fixed_offset
+from apphabit.logs.settings import DATE_ORDERS
+from apphabit.logs.spellings import OFFSET, Speller, fixed_offset
 
 _NO_OFFSET = pl.lit(None, pl.Int32)
 
@@ -36,8 +37,8 @@ def check_time_options(timezone: str | None, date_order: str | None) -> None:
     """Refuse an unknown zone or date order."""
     if timezone is not None and _zone(str(timezone)) is None:
         raise ApphabitError(f"--timezone {timezone} is unknown. Give a name such as Europe/Berlin, or +02:00.")
-    if date_order not in (None, *ORDERS):
-        raise ApphabitError(f"--date-order {date_order} is unknown. Give one of {', '.join(ORDERS)}.")
+    if date_order not in (None, *DATE_ORDERS):
+        raise ApphabitError(f"--date-order {date_order} is unknown. Give one of {', '.join(DATE_ORDERS)}.")
 
 
 class Clock:

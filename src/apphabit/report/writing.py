@@ -14,9 +14,11 @@ from apphabit.classification.results import flat
 from apphabit.classification.settings import REVIEW_BELOW
 from apphabit.errors import ApphabitError
 from apphabit.evaluation.replay import Evaluation
+from apphabit.logs.people import only
 from apphabit.logs.reading import read
 from apphabit.logs.summary import summarise
 from apphabit.logs.table import Log
+from apphabit.logs.tally import OTHER_PERSON
 from apphabit.logs.writing import check_table_path
 from apphabit.prediction.fitting import check_options
 from apphabit.prediction.model import Model
@@ -74,14 +76,16 @@ def write_report(
     check_paths(path, csv)
     fitting, unknown = split_settings(settings)
     check_options([DEFAULT_METHOD], unknown)
-    whole = read(log, encoding=encoding)
-    log = whole if user is None else _of_person(whole, str(user))
+    log = read(log, encoding=encoding, user=user)
+    if user is not None:
+        # Where `user` named a file, reading has kept the other files' people too.
+        log = only(log, str(user))
     summary = summarise(log)
     launches = len(log)
     if not launches:
         raise ApphabitError("The log has no launches to report on.")
     # A page about one participant may be handed to them, so it tells nothing of the others.
-    alone = user is not None and launches < len(whole)
+    alone = OTHER_PERSON in log.tally.dropped
     with replacing(path, private=True) as scratch:
         classified = classify_log(
             log, labels=labels, taxonomy=taxonomy, apps=apps, encoder=encoder, offline=offline, encoding=encoding
@@ -110,14 +114,6 @@ def write_report(
             downloads.write_private(totals.daily, Path(csv))
     files = [Path(each) for each in (path, csv, *(link.file for link in links.values())) if each]
     return Report(files, classified.table, evaluation, model, findings["replayed"])
-
-
-def _of_person(log: Log, user: str) -> Log:
-    own = log.where(pl.col("user") == user).launches
-    if own.is_empty():
-        some = log.scan().select(pl.col("user").unique(maintain_order=True).head(3)).collect()["user"]
-        raise ApphabitError(f"The log has no person {user!r}. Name one such as {', '.join(map(repr, some))}.")
-    return Log([own.lazy()], log.apps, log.places, log.tally)
 
 
 def _bare(file: dict[str, Any]) -> dict[str, Any]:

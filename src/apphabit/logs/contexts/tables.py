@@ -17,6 +17,7 @@ from apphabit.logs.grids import Source
 from apphabit.logs.intake import Intake
 from apphabit.logs.moments import Moments
 from apphabit.logs.numbers import numbers
+from apphabit.logs.people import nobody_named
 from apphabit.logs.reading import find_inputs, recognise
 from apphabit.logs.settings import Reading
 from apphabit.logs.table import INSTANT, PLACES
@@ -104,6 +105,10 @@ def from_tables(tables: list[Table], settings: Reading) -> Contexts:
     """Every row is a record. None is merged or dropped as noise."""
     intake = Intake(settings, [])
     rows = pl.concat((_records(table, intake) for table in tables), how="diagonal").filter(pl.col("count") > 0)
+    if settings.user and not (settings.everyone or intake.tally.named_by_option):
+        if settings.user not in rows["user"]:
+            raise nobody_named(settings.user, rows["user"])
+        rows = rows.filter(user=settings.user)
     timed = "time" in rows
     rows = rows.sort("user", *([INSTANT] if timed else []), maintain_order=True, nulls_last=True)
     features: dict[str, pl.Series] = {}

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from apphabit.errors import ApphabitError
+from apphabit.logs.cleaning import SPAN, instants
 from apphabit.logs.events import Kind
 from apphabit.logs.files import WrongKind
 from apphabit.logs.grids import Source
@@ -17,10 +20,15 @@ from apphabit.logs.tally import LINE, OTHER_EVENT
 from apphabit.logs.times import Clock
 
 _NAMELESS_HOSTS = ("", "unknown", "localhost")
-_EVENT = pl.Schema({"timestamp": pl.String, "duration": pl.Float64, "app": pl.String, "name": pl.String})
+_WINDOWS, _PRESENCE = "currentwindow", "afkstatus"
+_BUCKET_KEYS = ("type", "hostname", "id", "created")
+_EVENT = pl.Schema(
+    {"timestamp": pl.String, "duration": pl.Float64, "app": pl.String, "name": pl.String, "away": pl.Boolean}
+)
 
 
 class _Bucket(NamedTuple):
+    type: str
     host: str
     name: str
     created: str
@@ -35,30 +43,56 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     """The events of window buckets, oldest first. An event's line is its position in the export."""
-    buckets = _window_buckets(source, intake)
-    hosts = {bucket.host for bucket in buckets}
-    for bucket in buckets:
-        host, first_line, events = bucket.host, bucket.first_line, bucket.events
-        whole = [event if isinstance(event, tuple) else (None,) * len(_EVENT) for event in events]
-        rows = pl.DataFrame(
-            [pl.Series(name, [event[at] for event in whole], kind) for at, (name, kind) in enumerate(_EVENT.items())]
-        )
-        rows = rows.with_columns(pl.int_range(first_line, first_line + rows.height).alias(LINE)).reverse()
-        if host.lower() in _NAMELESS_HOSTS or intake.options.user_from:
-            user = intake.person(source) + (f"/{host}" if len(hosts) > 1 and host else "")
-        else:
-            user = _host_as_person(bucket, source, intake)
-        clock = Clock(str(source), list, intake.options.timezone, None, utc=True)
-        rows = rows.with_columns(
-            *clock.read(rows["timestamp"]), pl.col("app").str.strip_chars(), Kind.WINDOW.column, user=pl.lit(user)
-        )
+    buckets = _buckets(source, intake)
+    windows = [bucket for bucket in buckets if bucket.type == _WINDOWS]
+    if not windows:
+        raise WrongKind(f"{source} has no ActivityWatch bucket of type {_WINDOWS} with events. Export all buckets.")
+    several = len({bucket.host for bucket in windows}) > 1
+    clock = Clock(str(source), list, intake.options.timezone, None, utc=True)
+    for bucket in windows:
+        user = pl.lit(_person(bucket, source, intake, several))
+        rows = _events(bucket, clock).with_columns(pl.col("app").str.strip_chars(), Kind.WINDOW.column, user=user)
         # The watcher writes `unknown` when no window has the focus.
         rows = intake.tally.drop(rows, pl.col("app").is_in(["unknown", ""]), OTHER_EVENT)
-        yield rows.with_columns(duration=seconds(rows["duration"]))
+        presence = [_events(each, clock) for each in buckets if each.type == _PRESENCE and each.host == bucket.host]
+        yield _less_absence(rows, pl.concat(presence).filter("away")) if presence else rows
 
 
-def _host_as_person(bucket: _Bucket, source: Source, intake: Intake) -> str:
-    """Many computers are called MacBook-Pro, but each made its bucket at another moment."""
+def _events(bucket: _Bucket, clock: Clock) -> pl.DataFrame:
+    whole = [event if isinstance(event, tuple) else (None,) * len(_EVENT) for event in bucket.events]
+    rows = pl.DataFrame(
+        [pl.Series(name, [event[at] for event in whole], kind) for at, (name, kind) in enumerate(_EVENT.items())]
+    )
+    lines = pl.int_range(bucket.first_line, bucket.first_line + rows.height).alias(LINE)
+    return rows.with_columns(lines, *clock.read(rows["timestamp"]), duration=seconds(rows["duration"])).reverse()
+
+
+def _less_absence(windows: pl.DataFrame, absences: pl.DataFrame) -> pl.DataFrame:
+    """A window keeps the focus all night, so its duration leaves out the time that its person was away."""
+    left, back = _bounds(absences.drop_nulls(["time", "duration"]))
+    if not len(left):
+        return windows
+    # The watcher writes absences that overlap. In the order of their starts, each counts from the end of the others.
+    order = np.argsort(left)
+    back = np.maximum.accumulate(back[order])
+    left = np.maximum(left[order], np.r_[-np.inf, back[:-1]])
+    total = (back - left).cumsum()
+    moments, away_so_far = np.c_[left, back].ravel(), np.c_[total - (back - left), total].ravel()
+    before, after = (np.interp(edge, moments, away_so_far) for edge in _bounds(windows))
+    away = pl.Series((after - before) / 1e6).fill_nan(0)
+    return windows.with_columns(pl.col("duration").alias(SPAN), duration=(pl.col("duration") - away).round(6).clip(0))
+
+
+def _bounds(events: pl.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The instants at which events start and end, in microseconds."""
+    starts = instants(events).cast(pl.Float64)
+    return starts.to_numpy(), (starts + events["duration"] * 1e6).to_numpy()
+
+
+def _person(bucket: _Bucket, source: Source, intake: Intake, several_hosts: bool) -> str:
+    if bucket.host.lower() in _NAMELESS_HOSTS or intake.options.user_from:
+        return f"{intake.owner(source)}/{bucket.host}" if several_hosts and bucket.host else intake.person(source)
+    # Many computers are called MacBook-Pro, but each made its bucket at another moment.
     first = intake.hosts.setdefault(bucket.host, {}).setdefault(bucket.name, bucket.created)
     if first != bucket.created and not intake.options.user:
         raise ApphabitError(
@@ -73,10 +107,11 @@ def _shrink(item: dict[str, Any]) -> Any:
         return item
     duration, name, package = item.get("duration"), as_cell(data.get("app")), as_cell(data.get("package"))
     length = float(duration) if isinstance(duration, int | float) and abs(duration) < 1e12 else None
-    return as_cell(item["timestamp"]), length, package or name, name if package else None
+    return as_cell(item["timestamp"]), length, package or name, name if package else None, data.get("status") == "afk"
 
 
-def _window_buckets(source: Source, intake: Intake) -> list[_Bucket]:
+def _buckets(source: Source, intake: Intake) -> list[_Bucket]:
+    """The buckets that have events. All events count as read, and all but the windows' as dropped."""
     document = load_document(source.file, source.encoding, _shrink) if source.file else None
     buckets = document.get("buckets") if isinstance(document, dict) else None
     found = []
@@ -84,11 +119,8 @@ def _window_buckets(source: Source, intake: Intake) -> list[_Bucket]:
         if isinstance(bucket, dict) and isinstance(events := bucket.get("events"), list) and events:
             first_line = intake.tally.read + 1
             intake.tally.read += len(events)
-            if bucket.get("type") == "currentwindow":
-                host, name, created = (as_cell(bucket.get(key)) or "" for key in ("hostname", "id", "created"))
-                found.append(_Bucket(host, name, created, first_line, events))
-            else:
+            kind, host, name, created = (as_cell(bucket.get(key)) or "" for key in _BUCKET_KEYS)
+            found.append(_Bucket(kind, host, name, created, first_line, events))
+            if kind != _WINDOWS:
                 intake.tally.count(OTHER_EVENT, len(events), [first_line])
-    if not found:
-        raise WrongKind(f"{source} has no ActivityWatch bucket of type currentwindow with events. Export all buckets.")
     return found

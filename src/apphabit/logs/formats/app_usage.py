@@ -31,7 +31,9 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
         rows = intake.tally.drop_last(rows, pl.col("time").is_null() & pl.col("duration").is_null(), FOOTER)
         times = rows["time"].drop_nulls()
         rows = rows.reverse() if times[0] > times[-1] else rows
-    rows = intake.tally.drop(rows, app.str.contains(r"(?i)^(screen on( \(.*)?|device boot)$"), OTHER_EVENT)
+    rows = intake.tally.drop(
+        rows, app.str.contains(r"(?i)^(screen on( \(.*)?|device boot|activity history enabled)$"), OTHER_EVENT
+    )
     off = app.str.contains(r"(?i)^(screen off( \(.*)?|device shutdown)$")
     kind = pl.when(off).then(Kind.SCREEN_OFF.column).otherwise(Kind.LAUNCH.column)
     yield rows.with_columns(kind, duration=intake.durations(rows["duration"], table))

@@ -27,7 +27,7 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     found = [] if source.file is None else list(_events(source))
     if not any(events.height for events in found):
         raise WrongKind(f"{source} has no usage events. Save the whole output of `adb shell dumpsys usagestats`.")
-    rows, person = pl.concat(found), intake.person(source)
+    rows, person = pl.concat(found), intake.owner(source)
     intake.tally.read += rows.height
     times = parse_times(rows["spelled"], timezone=intake.options.timezone, date_order=intake.options.date_order)
     user = pl.when(pl.col("profile") == _OWNER).then(pl.lit(person)).otherwise(f"{person}/" + pl.col("profile"))

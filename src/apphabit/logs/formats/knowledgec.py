@@ -33,7 +33,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     """The rows of the stream `/app/usage`. A device that syncs to this one is a person of its own."""
     table = find_table(source, _COLUMNS, ["stream", "app", "start"])
-    person, devices = intake.person(source), _devices(source)
+    person, devices = intake.owner(source), _devices(source)
     clock = Clock(str(source), list, intake.options.timezone, None, utc=True)
     found: set[str] = set()
     for rows in table.batches(intake.tally):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from apphabit.errors import ApphabitError
@@ -14,19 +13,7 @@ from apphabit.logs.grids.base import BROKEN, Header
 from apphabit.logs.grids.delimited import chunks
 from apphabit.logs.tally import LINE
 
-MAX_DEPTH = 64
 MAX_DOCUMENT = 1_000_000_000
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-
-
-def check_depth(text: str, file: File) -> None:
-    """Refuse JSON so deep that a parser might overflow its stack."""
-    marks = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    codes = np.frombuffer(marks.replace(b'""', b""), np.uint8)
-    codes = codes[~np.logical_xor.accumulate(codes == ord('"'))]
-    steps = np.isin(codes, list(b"[{")).astype(np.int8) - np.isin(codes, list(b"]}"))
-    if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
-        raise ApphabitError(f"{file} is JSON nested over {MAX_DEPTH} levels deep. Check that it is the right file.")
 
 
 def load_document(file: File, encoding: str | None, shrink: Callable[[dict[str, Any]], Any] | None = None) -> Any:
@@ -35,10 +22,9 @@ def load_document(file: File, encoding: str | None, shrink: Callable[[dict[str, 
         text = stream.read(MAX_DOCUMENT + 1)
     if len(text) > MAX_DOCUMENT:
         raise ApphabitError(f"{file} is a JSON document of over {MAX_DOCUMENT:,} characters. Split it.")
-    check_depth(text, file)
     try:
         return json.loads(text, object_hook=shrink)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ApphabitError(f"{file} is cut off or is not valid JSON ({error}). Export it again.") from None
 
 
@@ -96,10 +82,7 @@ class Lines:
     def _lines(self) -> Iterator[pl.Series]:
         with self._file.text(self._encoding) as text:
             for chunk in chunks(text, self._file):
-                lines = pl.Series(chunk.split("\n")[:-1]).str.strip_chars()
-                for line in lines.filter(lines.str.count_matches(r"[\[{]") > MAX_DEPTH):
-                    check_depth(line, self._file)
-                yield lines
+                yield pl.Series(chunk.split("\n")[:-1]).str.strip_chars()
 
     def headers(self) -> list[Header]:
         # Writers leave out empty fields, so a key may first appear on any line.
@@ -135,5 +118,5 @@ def _joined(lines: pl.Series) -> bytes:
 def _parse(line: str) -> Any:
     try:
         return json.loads(line or "{}")
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
