@@ -1,6 +1,8 @@
 import random
 import re
 import sqlite3
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 import apphabit
 from apphabit.service.database import FILE_NAME, FORMAT_VERSION, Snapshot, open_database
 from apphabit.service.people import JournalLimit, People
+from apphabit.service.suggestions import suggest
 from tests.service.support import START, bytes_in, contents, event, log_of
 
 WEEK = 7 * 24 * 60
@@ -22,7 +25,9 @@ SHORT = JournalLimit(least=5, a_person=0)
 @contextmanager
 def opened(folder, model=None, limit=SHORT):
     with open_database(folder) as database:
-        yield People(model or apphabit.fit(None, "markov"), database, limit)
+        people = People(model or apphabit.fit(None, "markov"), database, limit)
+        del model
+        yield people
 
 
 def send(people, *events):
@@ -124,11 +129,33 @@ def test_a_person_of_the_model_file_is_continued(tmp_path):
 
 def test_events_with_offsets_continue_a_model_of_wall_clocks(tmp_path):
     known = [event("ana", "mail", time="2025-04-07T07:50")]
-    library = fitted(known)
-    library.observe("ana", "mail", START)
+    later = [event("ana", "mail", -9.5), event("ana", "mail")]
     with opened(tmp_path, fitted(known)) as people:
-        assert send(people, event("ana", "maps", -20), event("ana", "mail")) == ["too_old", "accepted"]
-        assert held(people) == contents(library)
+        assert send(people, event("ana", "maps", -20), *later) == ["too_old", "accepted", "accepted"]
+        assert held(people) == contents(fitted(known + later))
+
+
+@pytest.mark.parametrize("offsets", ["- - +09 - +09", "+09 - - -05 -", "- -05 - - -05"])
+@pytest.mark.parametrize("limit", [JournalLimit(), JournalLimit(0, 0)], ids=["journal", "snapshots"])
+def test_a_time_with_no_offset_takes_that_of_its_neighbours(tmp_path, offsets, limit):
+    events = [
+        event("ana", f"app{at}", time=f"2025-04-07T08:0{at}{'' if offset == '-' else offset + ':00'}")
+        for at, offset in enumerate(offsets.split())
+    ]
+    with opened(tmp_path, limit=limit) as people:
+        assert [send(people, sent) for sent in events] == [["accepted"]] * len(events)
+        assert set(send(people, *events)) == {"duplicate"}
+        assert held(people) == contents(fitted(events))
+    with opened(tmp_path) as people:
+        assert held(people) == contents(fitted(events))
+
+
+def test_a_time_with_no_offset_is_future_by_the_person_s_own_clock(tmp_path):
+    now = datetime.now(UTC)
+    with opened(tmp_path) as people:
+        send(people, event("ana", "mail", time=now.isoformat()))
+        ahead = (now + timedelta(hours=1)).replace(tzinfo=None)
+        assert send(people, event("ana", "maps", time=ahead.isoformat())) == ["future"]
 
 
 def test_under_another_model_file_the_service_keeps_whom_it_has_heard_from(tmp_path):
@@ -188,6 +215,37 @@ def test_erasing_keeps_an_app_that_another_has_only_just_opened(tmp_path):
         send(people, event("ana", "rare"), event("bo", "rare"))
         people.erase("ana")
         assert held(people) == contents(fitted([event("bo", "rare")]))
+
+
+def test_suggestions_go_on_while_someone_is_erased(tmp_path, monkeypatch):
+    answers, forget = [], apphabit.Model.forget
+
+    def forget_and_ask(model, user):
+        with model.lock:
+            forget(model, user)
+            answers.append(pool.submit(suggest, people, "bo", "").result(timeout=60))
+
+    monkeypatch.setattr(apphabit.Model, "forget", forget_and_ask)
+    with opened(tmp_path) as people, ThreadPoolExecutor(1) as pool:
+        send(people, event("ana", "rare"), event("bo", "maps"))
+        people.erase("ana")
+        assert answers == [suggest(people, "bo", "")]
+
+
+@pytest.mark.parametrize("method", ["pretrained", "cap", "prme"])
+def test_erasing_leaves_the_model_that_the_library_does_and_no_other(tmp_path, method):
+    log = apphabit.simulate(users=6, days=2)
+    apphabit.fit(log, method, **({"samples": 10_000} if method == "cap" else {})).save(tmp_path / "model")
+    library = apphabit.load(tmp_path / "model")
+    library.forget("u1")
+    library.save(tmp_path / "expected")
+    with opened(tmp_path / "data", apphabit.load(tmp_path / "model")) as people:
+        old = [weakref.ref(each) for each in (people.model.method, people.model.vocabulary, people.model.states["u1"])]
+        people.erase("u1")
+        assert [each() for each in old] == [None] * 3
+        assert people.model.predict("u2") == library.predict("u2")
+        people.model.save(tmp_path / "left")
+    assert (tmp_path / "left").read_bytes() == (tmp_path / "expected").read_bytes()
 
 
 def test_someone_erased_can_start_again_without_their_past(tmp_path):

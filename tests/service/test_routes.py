@@ -48,6 +48,7 @@ def test_a_query_in_utc_is_read_in_the_person_s_offset(server):
     first, *others = (server.next("tz", at=at)["suggestions"] for at in same)
     assert others == [first] * 3
     assert server.next("tz", at="2025-04-16T08:00Z")["suggestions"] != first
+    assert server.next("tz", at="2025-04-16T06:00Z")["at"] == "2025-04-16T08:00:00+02:00"
 
 
 def test_a_query_with_no_time_is_for_now(server):
@@ -121,6 +122,7 @@ def test_a_body_that_is_no_batch_is_refused(server, body):
         ("k=0", "k must"),
         ("k=many", "k must"),
         ("at=noon", "at is not"),
+        ("at=9999-12-31T23:59Z", "at is not"),
         ("top=3", "'top'"),
         ("at=2025-01-01T00:00", "before"),
     ],

@@ -1,6 +1,7 @@
-"""What a batch of events would change. Nothing here writes anything."""
+"""What a batch of events would change. Nothing here changes a person or the disk."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -33,26 +34,36 @@ def take_in(
     """Each event's outcome, and the changes. Lateness is judged by the events that came before the batch."""
     latest = time.time() + CLOCK_AHEAD_MINUTES * 60
     outcomes = [window.ACCEPTED] * len(events)
-    by_user: dict[str, list[int]] = {}
+
+    def is_future(local: float, offset: int) -> bool:
+        return local - (_EASTMOST_OFFSET if offset == NO_OFFSET else offset) > latest
+
+    by_user: dict[str, dict[int, window.Row]] = defaultdict(dict)
     for position, event in enumerate(events):
-        by_user.setdefault(event["user"], []).append(position)
+        local, offset = times.split(event["time"])
+        if is_future(local, offset):
+            outcomes[position] = FUTURE
+        elif is_noise(event["app"]):
+            outcomes[position] = NOISE
+        elif local < _EARLIEST:
+            outcomes[position] = TOO_OLD
+        else:
+            place, app = place_key(event.get("place")), vocabulary.code(event["app"])
+            by_user[event["user"]][position] = local, offset, place, app
     changes = []
-    for user, positions in by_user.items():
-        before, usable, rows = window_of(user), [], []
-        for position in positions:
-            event = events[position]
-            local, offset = times.split(event["time"])
-            if local - (_EASTMOST_OFFSET if offset == NO_OFFSET else offset) > latest:
+    for user, sent in by_user.items():
+        before, usable = window_of(user), {}
+        held, rows = window.share_offsets(before, list(sent.values()))
+        for position, row in zip(sent, rows, strict=True):
+            # An offset that has only now been filled in may show that the clock is ahead.
+            if is_future(*row[:2]):
                 outcomes[position] = FUTURE
-            elif is_noise(event["app"]):
-                outcomes[position] = NOISE
-            elif local < _EARLIEST or window.is_too_old(before, local, offset):
+            elif window.is_too_old(held, *row[:2]):
                 outcomes[position] = TOO_OLD
             else:
-                usable.append(position)
-                rows.append((local, offset, place_key(event.get("place")), vocabulary.code(event["app"])))
-        if rows:
-            after, merged = window.merge(before, rows)
+                usable[position] = row
+        if rows := list(usable.values()):
+            after, merged = window.merge(held, rows)
             for position, outcome in zip(usable, merged, strict=True):
                 outcomes[position] = outcome
             if after != before:

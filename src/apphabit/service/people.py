@@ -3,6 +3,7 @@
 import sqlite3
 from collections import OrderedDict, defaultdict
 from collections.abc import Container, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count, islice, takewhile
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class People:
 
     A person's state is their base state, which lies in their snapshot, advanced by their window of events.
     Advancing copies the state, so for events that come in order it waits until the state is needed.
+    Erasing puts a new `model` in place, so nothing else may keep the old one.
     """
 
     def __init__(self, model: Model, database: Database, limit: JournalLimit | None = None) -> None:
@@ -80,7 +82,7 @@ class People:
         def replay(user: str, key: int | None, base: State, events: bytes, tail: Sequence[Entry]) -> None:
             if tail:
                 rows = [(local, offset, place, vocabulary.code(app)) for _, _, local, offset, place, app in tail]
-                events, _ = window.merge(events, rows)
+                events, _ = window.merge(*window.share_offsets(events, rows))
                 firsts.append((tail[0][0], user))
             self._people[user] = _Person(events, len(events), key)
             self.model.states[user] = advance(base, window.launches(events))
@@ -92,6 +94,11 @@ class People:
         for user, tail in tails.items():
             replay(user, None, EMPTY, window.anchored(EMPTY), tail)
         self._unsaved.update((user, entry) for entry, user in sorted(firsts))
+
+    def warm_up(self) -> None:
+        """Load the kernels before anyone waits for them."""
+        self.model.predict("")
+        advance(EMPTY, window.launches(window.anchored(EMPTY)))
 
     def catch_up(self, user: str) -> None:
         """Bring a person's state in the model up to their last event."""
@@ -178,19 +185,27 @@ class People:
                 self._unsaved.setdefault(user, self._next_entry)
                 self._next_entry += len(rows)
 
+    def _forget(self, user: str) -> None:
+        """Forgetting looks at everyone, so it is done on a copy of the model while the old one goes on answering."""
+        # A model keeps only the apps that it finds in a state.
+        for each in self._people:
+            self.catch_up(each)
+        self._people.pop(user, None)
+        self._unsaved.pop(user, None)
+        # States never change, so the copy can share them.
+        successor = deepcopy(self.model, {id(self.model.states): dict(self.model.states)})
+        successor.forget(user)
+        with self.model.lock:
+            successor.lock, self.model = self.model.lock, successor
+        is_noise.cache_clear()
+
     def erase(self, user: str) -> bool:
         """Erase a person, with the apps that only they had. False if there has never been such a person."""
         if user in self.model.states:
             person = self._people.get(user)
             with self._database.transaction():
                 self._database.erase(user, person.key if person else None)
-            self._people.pop(user, None)
-            self._unsaved.pop(user, None)
-            # The model keeps only the apps that it finds in a state.
-            for other in self._people:
-                self.catch_up(other)
-            self.model.forget(user)
-            is_noise.cache_clear()
+            self._forget(user)
         elif not self._database.was_erased(user):
             return False
         if not self._database.flush():

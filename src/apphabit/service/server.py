@@ -67,8 +67,10 @@ def serve(settings: ServeSettings) -> None:
         storage.load(settings.classifier, "classifier")
     model = _model(settings.model)
     with open_database(settings.data) as database, _listen(family, address, settings.port) as listener:
+        people = People(model, database)
+        del model  # It would outlive an erasure.
         config = uvicorn.Config(
-            create_app(People(model, database), settings, hosts),
+            create_app(people, settings, hosts),
             ws="none",
             lifespan="off",
             # Below errors, Uvicorn logs requests and their paths.
@@ -78,11 +80,11 @@ def serve(settings: ServeSettings) -> None:
             server_header=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        # Load the kernel before anyone waits for it, and spare the collector from walking all that is loaded.
-        model.predict("")
+        people.warm_up()
+        # Spare the collector from walking all that is loaded.
         gc.freeze()
         sys.setswitchinterval(_SWITCH_SECONDS)
         url = f"http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}"
-        note(f"Serving {model.summary} at {url} (API: {url}/docs)")
+        note(f"Serving {people.model.summary} at {url} (API: {url}/docs)")
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])

@@ -1,4 +1,4 @@
-"""A person's recent events, kept so that a late one can be put in its place. The rules are those of `logs.rules`.
+"""A person's recent events, kept so that a late one can be put in its place. The rules are 1 to 5 of `logs.rules`.
 
 A window is LAUNCH records in order of instant, as bytes. Its first record, the anchor, is the last event that the
 person's base state has counted. The rest have passed rules 1 to 4. Repeats stay, since a late event can split a chain.
@@ -8,6 +8,7 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from itertools import chain, starmap
+from operator import itemgetter
 
 import numpy as np
 
@@ -20,13 +21,13 @@ from apphabit.service.settings import WINDOW_DAYS
 ACCEPTED, DUPLICATE, CONFLICT = "accepted", "duplicate", "conflict"
 # The fields of LAUNCH: local, offset, place, app.
 Row = tuple[float, int, int, int]
-_PLACE, _APP = 2, 3
+_OFFSET, _PLACE, _APP = 1, 2, 3
 _ROW = struct.Struct("<diIi4x")
 _BLANK = _ROW.pack(-np.inf, NO_OFFSET, NO_PLACE, NOBODY)
 
 
 def instant(local: float, offset: int, *_: int) -> float:
-    """The moment by which events are ordered. As in a file, a time with no offset is taken as it is."""
+    """The moment by which events are ordered. The times of someone with no offsets are taken as they are."""
     return local if offset == NO_OFFSET else local - offset
 
 
@@ -40,7 +41,29 @@ def anchored(base: State) -> bytes:
 
 
 def _last_instant(window: bytes) -> float:
-    return instant(*_ROW.unpack_from(window, len(window) - _ROW.size))
+    return instant(*_ROW.unpack_from(window, -_ROW.size))
+
+
+def _packed(rows: Iterable[Row]) -> bytes:
+    return b"".join(starmap(_ROW.pack, rows))
+
+
+def share_offsets(window: bytes, rows: list[Row]) -> tuple[bytes, list[Row]]:
+    """As in a file: where only some of a person's events have an offset, the others take that of their neighbours."""
+    ends = _ROW.unpack_from(window), _ROW.unpack_from(window, -_ROW.size)
+    if len({row[_OFFSET] == NO_OFFSET for row in (*ends, *rows) if row[_APP] != NOBODY}) == 1:
+        return window, rows
+    held = list(_ROW.iter_unpack(window))
+    known = sorted(row for row in chain(held, rows) if row[_OFFSET] != NO_OFFSET)
+
+    def filled(row: Row) -> Row:
+        local, offset, place, app = row
+        if offset == NO_OFFSET:
+            offset = known[bisect_right(known, local, 1, key=itemgetter(0)) - 1][_OFFSET]
+        return local, offset, place, app
+
+    anchor, *later = map(filled, held)
+    return _packed([anchor, *sorted(later, key=lambda row: instant(*row))]), list(map(filled, rows))
 
 
 def _position(search: Callable[..., int], window: bytes, moment: float) -> int:
@@ -54,13 +77,7 @@ def _position(search: Callable[..., int], window: bytes, moment: float) -> int:
 def is_too_old(window: bytes, local: float, offset: int) -> bool:
     """Whether an event is before the window, or belongs among those that the base state has counted."""
     moment = instant(local, offset)
-    if moment < _last_instant(window) - WINDOW_DAYS * DAY:
-        return True
-    anchor_local, anchor_offset, _, _ = _ROW.unpack_from(window)
-    # A model fitted on wall clocks may be continued by events with offsets, and the reverse.
-    return bool(
-        local <= anchor_local if NO_OFFSET in (offset, anchor_offset) else moment <= anchor_local - anchor_offset
-    )
+    return moment < _last_instant(window) - WINDOW_DAYS * DAY or moment <= instant(*_ROW.unpack_from(window))
 
 
 def merge(window: bytes, rows: list[Row]) -> tuple[bytes, list[str]]:
@@ -83,8 +100,8 @@ def merge(window: bytes, rows: list[Row]) -> tuple[bytes, list[str]]:
         else:
             outcomes.append(ACCEPTED)
             tied[app] = row
-    ordered: Iterable[Row] = (row for moment in sorted(ties) for row in ties[moment].values())
-    return window[:cut] + b"".join([_ROW.pack(*row) for row in ordered]), outcomes[-len(rows) :]
+    ordered = (row for moment in sorted(ties) for row in ties[moment].values())
+    return window[:cut] + _packed(ordered), outcomes[-len(rows) :]
 
 
 @step
