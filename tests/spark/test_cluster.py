@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import stat
 from datetime import datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +14,9 @@ from polars.testing import assert_frame_equal
 
 import apphabit
 from apphabit import ApphabitError, spark
+from apphabit.logs.tally import RAGGED
 from apphabit.prediction import fitting
+from apphabit.spark.sessions import FAILURES, cause_of
 
 MASTER = "local-cluster[2,1,1024]"
 LATER = datetime(2025, 4, 1, 9)
@@ -135,6 +138,49 @@ def test_folders_and_urls(log, alone, tmp_path):
         log.write(f"{tmp_path}/folder/")
 
 
+def test_a_file_that_has_changed_is_read_again(alone, tmp_path):
+    model, path = apphabit.fit(alone, "mru"), tmp_path / "rows.csv"
+    for user in ("u1", "u2"):
+        path.write_text(f"user,time,app\n{user},{LATER},mail\n")
+        assert [row.user for row in spark.read(path).to_spark().collect()] == [user]
+        assert [row.user for row in spark.predict(model, path, 1).collect()] == [user]
+
+
+def test_text_at_a_url_is_read_as_on_one_machine(tmp_path):
+    lines = ["time;app;place", "{};'+mail;p1", "{};Maps; Inc;p1", '{}; "a;b";p2;', "{};short"]
+    path = tmp_path / "user=007" / "part.csv"
+    path.parent.mkdir()
+    path.write_text("\n".join(line.format(LATER + timedelta(hours=at)) for at, line in enumerate(lines)))
+    log, expected = spark.read(tmp_path.as_uri()), apphabit.read(path, user="007")
+    assert_frame_equal(pl.DataFrame(log.to_spark().toArrow()), expected.launches)
+    assert log.tally.dropped == expected.tally.dropped == {RAGGED: 1}
+
+
+def test_parquet_at_a_url_keeps_a_column_that_only_some_files_have(tmp_path):
+    row = pl.DataFrame({"time": [LATER], "app": "mail"})
+    for user, rows in {"01": row, "02": row.with_columns(place=pl.lit("p1"))}.items():
+        rows.write_parquet(tmp_path / f"user={user}" / "part.parquet", mkdir=True)
+    launches = spark.read(tmp_path.as_uri()).to_spark().collect()
+    assert {row.user: row.place for row in launches} == {"01": None, "02": "p1"}
+
+
+def test_a_failure_is_told_by_its_first_cause(log, tmp_path):
+    (tmp_path / "a.csv").write_text(f"user,time,app\nu1,{LATER},mail\n")
+    (tmp_path / "b.csv").write_text(f"app,time,user\nmail,{LATER},u1\n")
+    with pytest.raises(FAILURES) as failure:
+        spark.read(tmp_path.as_uri())
+    assert "CSV header does not conform" in cause_of(failure.value)
+    with pytest.raises(FAILURES) as failure:
+        log.map(lambda part: __import__("absent"), "user")
+    assert cause_of(failure.value) == "ModuleNotFoundError: No module named 'absent'"
+
+
+def test_spark_s_scratch_files_are_private(session):
+    scratch = Path(session._jvm.System.getProperty("java.io.tmpdir"))
+    assert list(scratch.glob("blockmgr-*"))
+    assert stat.S_IMODE(scratch.stat().st_mode) == 0o700
+
+
 @pytest.mark.parametrize(
     ("method", "settings"),
     [("habit", {"from_scratch": True}), ("cap", {"samples": 50_000}), ("ge", {"samples": 50_000})],
@@ -198,6 +244,8 @@ def test_rows_that_name_nobody_are_not_taken_for_one_person(frame):
         ("fit log.csv -o model --method prme", "needs one machine"),
         ("fit log.csv -o model", "log.csv does not exist"),
         ("convert log.csv -o out.txt", "Cannot tell how to write"),
+        ("convert log.csv -o file:///out.csv", "folder of Parquet files"),
+        ("convert log.csv -o absent/out/", "Check its folder"),
         ("convert log.csv -o out.csv --protocol lsapp", "Leave out --protocol"),
         ("predict log.csv", "--queries from a model"),
     ],

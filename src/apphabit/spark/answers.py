@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from pyspark.sql import DataFrame
@@ -36,21 +36,32 @@ _ANSWERS = pl.Schema(
 )
 
 
+class _Answers(NamedTuple):
+    """The `rows` to come, for `asked` queries that are kept on the executors."""
+
+    rows: Frames
+    queries: DataFrame
+    asked: int
+
+
 def predict(model: Model, queries: Any, k: int = DEFAULT_K, **options: Any) -> DataFrame:
     """`Model.predict_many` for a Spark DataFrame or for files of queries.
 
     The options are `candidates` and `exclude`, and `timezone`, `date_order` and `encoding` for the queries.
     Executors read a model folder for themselves; any other model is sent to each of them whole.
     """
-    return _answers(model, queries, k, **options)[0].to_spark()
+    return _answers(model, queries, k, **options).rows.to_spark()
 
 
 def write_answers(model: Model, queries: Any, output: AnyPath, k: int = DEFAULT_K, **options: Any) -> int:
     """Write what `predict` returns, and count the queries. A URL or a path that ends in a slash makes a folder."""
     check_output(output)
-    answers, count = _answers(model, queries, k, **options)
-    answers.write(output)
-    return count
+    answers = _answers(model, queries, k, **options)
+    try:
+        answers.rows.write(output)
+    finally:
+        answers.queries.unpersist()
+    return answers.asked
 
 
 def _answers(
@@ -63,7 +74,7 @@ def _answers(
     encoding: str | None = None,
     timezone: str | None = None,
     date_order: str | None = None,
-) -> tuple[Frames, int]:
+) -> _Answers:
     wanted = model.wanted(k, candidates, exclude)
     tasks, pieces, _ = inputs_of(queries, encoding)
     reader = partial(read_queries, timezone=timezone, date_order=date_order)
@@ -80,7 +91,7 @@ def _answers(
     by_person = blobs.shuffled(blobs.make(tables, partial(_scatter, firsts, nobody, parts)), parts)
     with model.lock:
         answers = blobs.make(by_person, partial(_answer, pickle.dumps(model), wanted, step))
-    return Frames(blobs.shuffled(answers, ranges), _in_order, _ANSWERS), count
+    return _Answers(Frames(blobs.shuffled(answers, ranges), _in_order, _ANSWERS), tables, count)
 
 
 def _read(

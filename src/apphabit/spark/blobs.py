@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -12,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
-from pyspark.sql.functions import col
+from pyspark.sql.functions import col, lit
 
 from apphabit.errors import ApphabitError
 from apphabit.prediction.partitioned import part_of
@@ -101,7 +102,8 @@ def results(blobs: DataFrame) -> list[Any]:
 
 def kept(blobs: DataFrame) -> tuple[DataFrame, list[Any]]:
     """Run the job and keep its blobs on the executors' disks. Returns them, and the results among them."""
-    blobs = blobs.persist(StorageLevel.DISK_ONLY)
+    # Spark answers an equal plan from what it has kept, and cannot know that a file which tasks open has changed.
+    blobs = blobs.where(lit(secrets.token_hex()).isNotNull()).persist(StorageLevel.DISK_ONLY)
     try:
         return blobs, results(blobs)
     except BaseException:

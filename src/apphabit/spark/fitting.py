@@ -20,7 +20,7 @@ from apphabit.prediction.partitioned import Part, PartitionedStates
 from apphabit.prediction.settings import DEFAULT_METHOD, split_settings
 from apphabit.spark import blobs
 from apphabit.spark.blobs import Batches, Blob
-from apphabit.spark.frames import Frames, check_output, is_url, task_number
+from apphabit.spark.frames import Frames, check_output, is_url, names_folder, task_number
 from apphabit.spark.log import SparkLog
 from apphabit.spark.reading import read
 from apphabit.storage import AnyPath
@@ -60,8 +60,11 @@ def fit(
     """
     check_methods(method)
     shared, own = split_settings(settings)
+    fitting.check_options([method], own)
     if is_url(output):
         raise ApphabitError(f"A model cannot go to {output}. Give a path that the driver and the executors share.")
+    if output is not None:
+        partitioned.check_path(output)
     with _opened(log) as log:
         long = len(log) > ONE_FILE_LAUNCHES
         if output is not None and (long or partitioned.means_folder(output)):
@@ -104,7 +107,7 @@ def evaluate(
     """
     names = check_methods(methods)
     if predictions is not None:
-        if not (is_url(predictions) or str(predictions).endswith("/")):
+        if not names_folder(predictions):
             check_predictions_path(predictions)
         check_output(predictions)
     with _opened(log) as log:

@@ -4,7 +4,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import polars as pl
 import pyarrow as pa
@@ -15,7 +15,7 @@ from apphabit.errors import ApphabitError
 from apphabit.logs.writing import check_table_path, write_table
 from apphabit.spark import blobs
 from apphabit.spark.blobs import Batches, Blob
-from apphabit.storage import AnyPath
+from apphabit.storage import AnyPath, check_writable
 
 _CHUNK_ROWS = 500_000
 _TYPES: dict[object, types.DataType] = {
@@ -33,6 +33,16 @@ _TYPES: dict[object, types.DataType] = {
 def is_url(path: object) -> bool:
     """Whether only Spark can open this path."""
     return isinstance(path, str) and "://" in path
+
+
+def is_text(url: str) -> bool:
+    """Whether a name is that of a CSV or TSV file, compressed or not."""
+    return not {".csv", ".tsv"}.isdisjoint(PurePosixPath(url.lower()).suffixes)
+
+
+def names_folder(path: AnyPath) -> bool:
+    """Whether a table written here becomes a folder of Parquet files."""
+    return is_url(path) or str(path).endswith("/")
 
 
 def task_number() -> int:
@@ -68,13 +78,14 @@ def _frame_of(batches: list[pa.RecordBatch]) -> pl.DataFrame:
 def check_output(path: AnyPath) -> None:
     """Refuse a path that `Frames.write` would refuse, before the work is done."""
     if is_url(path):
-        return
-    if not str(path).endswith("/"):
+        if is_text(str(path)):
+            raise ApphabitError(f"A URL gets a folder of Parquet files, so {path} would mislead. Give another name.")
+    elif not names_folder(path):
         check_table_path(path)
     elif Path(path).exists():
         raise ApphabitError(f"{path} exists already. Remove it, or name a new folder.")
-    if not Path(path).resolve().parent.is_dir():
-        raise ApphabitError(f"Cannot write {path}: its folder does not exist. Check the path.")
+    else:
+        check_writable(path)
 
 
 @dataclass(frozen=True)
@@ -115,7 +126,7 @@ class Frames:
         scratch.mkdir()
         try:
             files = self._write_parts(scratch)
-            if not str(path).endswith("/"):
+            if not names_folder(path):
                 write_table(pl.scan_parquet(files, glob=False), path)
                 return
             # What an executor was writing when it was lost.

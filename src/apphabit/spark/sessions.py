@@ -1,11 +1,14 @@
 """Starting Spark, and finding it."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyspark
 from py4j.protocol import Py4JError  # type: ignore[import-untyped]
@@ -16,12 +19,19 @@ from apphabit.errors import ApphabitError
 
 FAILURES = (PySparkException, Py4JError)
 _LOOPBACK = "127.0.0.1"
+_NAMED_ERROR = re.compile(r"^(?:: |Caused by: )?[\w.$]*?(\w+(?:Error|Exception): .*)", re.MULTILINE)
 _QUIET = Path(__file__).with_name("quiet.properties")
 
 
 def cause_of(failure: Exception) -> str:
-    """What went wrong in Spark, without Java's stack."""
-    return str(getattr(failure, "java_exception", failure)).partition("\n")[0]
+    """What went wrong in Spark, without the stacks of Java and Python. The first cause is the last that they name."""
+    return str((_NAMED_ERROR.findall(str(failure)) or [failure])[-1]).partition("\n")[0]
+
+
+@cache
+def _java_scratch() -> TemporaryDirectory[str]:
+    """Spark's own scratch files are readable by anyone, and hold the log. Java outlives a session, and so does this."""
+    return TemporaryDirectory(prefix="apphabit-", ignore_cleanup_errors=True)
 
 
 @contextmanager
@@ -37,8 +47,11 @@ def session(master: str, config: Mapping[str, str] | None = None) -> Iterator[Sp
         return
     # PySpark says so at every step, although no pandas table is ever made here.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+    java = {"log4j2.configurationFile": _QUIET.as_uri(), "java.io.tmpdir": Path(_java_scratch().name).as_posix()}
     settings = {
-        "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={_QUIET.as_uri()}",
+        "spark.driver.defaultJavaOptions": " ".join(f'"-D{name}={value}"' for name, value in java.items()),
+        # The folder user=007 is not the person 7.
+        "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
         "spark.ui.showConsoleProgress": str(sys.stderr.isatty()),
         # Spark runs a task on each core already.
         "spark.executorEnv.POLARS_MAX_THREADS": "1",

@@ -1,27 +1,31 @@
 """Sharing out the input among tasks: DataFrames, URLs that Spark reads, and files that our own readers read."""
 
+import csv
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
-from pathlib import PurePosixPath
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StringType, StructField, StructType
 
 from apphabit.errors import ApphabitError
 from apphabit.logs.files import File
 from apphabit.logs.grids import Source, typed
-from apphabit.logs.grids.base import Grid
+from apphabit.logs.grids.base import BROKEN, Grid, Header
+from apphabit.logs.grids.delimited import SEPARATORS
 from apphabit.logs.reading import find_inputs
 from apphabit.spark.blobs import Batches
-from apphabit.spark.frames import chunks_in, is_url, task_number
+from apphabit.spark.frames import chunks_in, is_text, is_url, task_number
 from apphabit.spark.sessions import FAILURES, active, cause_of
 
 _SLICE_ROWS = 1_000_000
 _TASK_BYTES = 64_000_000
 _CHUNKS_A_TASK = 1 << 20
+# Where Spark puts the text of a line that has more or fewer cells than the header.
+_ODD_LINE = "#odd"
 
 
 class Piece(NamedTuple):
@@ -53,15 +57,42 @@ class _Slice(Source):
         return typed.Frame(rows.slice(self._first, self._rows))
 
 
+class _SplitText(typed.Frame):
+    """Rows that Spark has split from text. One with too many cells is broken, as is part of a cell that spans lines."""
+
+    def __init__(self, rows: pl.DataFrame, separator: str) -> None:
+        def is_broken(line: str) -> bool:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            return bool(line.count('"') % 2 or "".join(cells[width:]).strip())
+
+        # After this column come those that folders such as day=3 add.
+        width, odd = rows.get_column_index(_ODD_LINE), rows[_ODD_LINE]
+        broken = pl.Series(BROKEN, [line is not None and is_broken(line) for line in odd], pl.Boolean)
+        self._header = Header(rows.drop(_ODD_LINE).columns, 1, separator)
+        super().__init__(rows.drop(_ODD_LINE).with_columns(broken))
+
+    def headers(self) -> list[Header]:
+        return [self._header]
+
+    def batches(self, header: Header, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        return super().batches(header, {**columns, BROKEN: len(header.names)})
+
+
+def _text_source(separator: str, rows: pl.DataFrame) -> Source:
+    source = Source(rows)
+    source.grid = _SplitText(rows, separator)
+    return source
+
+
 def inputs_of(source: Any, encoding: str | None) -> Inputs:
     """The inputs behind a DataFrame, or behind paths, folders, globs or URLs."""
     if isinstance(source, DataFrame):
-        return Inputs(source, _chunks, [])
+        return Inputs(source, partial(_chunks, Source), [])
     paths = list(source) if isinstance(source, list | tuple) else [source]
     if strange := [path for path in paths if not isinstance(path, str | os.PathLike)]:
         raise ApphabitError(f"Spark cannot read a {type(strange[0]).__name__}. Give one Spark DataFrame, or paths.")
     if any(map(is_url, paths)):
-        return Inputs(_read_by_spark(list(map(str, paths)), encoding), _chunks, [])
+        return _read_by_spark(list(map(str, paths)), encoding)
     # An executor has another working directory.
     files = [replace(file, path=file.path.absolute()) for file in find_inputs(paths)]
     plan = [(number, start) for number, file in enumerate(files) for start in _starts(file)]
@@ -80,9 +111,9 @@ def inputs_of(source: Any, encoding: str | None) -> Inputs:
     return Inputs(spark.range(0, len(plan), 1, tasks), pieces, files)
 
 
-def _chunks(batches: Batches) -> Iterator[Piece]:
+def _chunks(as_source: Callable[[pl.DataFrame], Source], batches: Batches) -> Iterator[Piece]:
     for key, chunk in enumerate(chunks_in(batches), task_number() * _CHUNKS_A_TASK):
-        yield Piece(key, 0, Source(chunk))
+        yield Piece(key, 0, as_source(chunk))
 
 
 def _starts(file: File) -> list[int | None]:
@@ -96,15 +127,24 @@ def _starts(file: File) -> list[int | None]:
     return list(range(0, rows, _SLICE_ROWS)) if rows > _SLICE_ROWS else [None]
 
 
-def _read_by_spark(urls: list[str], encoding: str | None) -> DataFrame:
-    reader, suffixes = active().read, {suffix for url in urls for suffix in PurePosixPath(url.lower()).suffixes}
+def _read_by_spark(urls: list[str], encoding: str | None) -> Inputs:
+    spark = active()
     try:
-        if not suffixes & {".csv", ".tsv"}:
-            return reader.parquet(*urls)
+        lines = spark.read.text(urls)
+        if not any(map(is_text, lines.inputFiles())):
+            # Spark would otherwise take the columns of one file for those of all.
+            return Inputs(spark.read.parquet(*urls, mergeSchema=True), partial(_chunks, Source), [])
+        header = lines.select("value").first()
+        separator = max(SEPARATORS, key=(header[0] if header else "").count)
+        reader = spark.read.options(
+            header=True, sep=separator, encoding=encoding or "utf-8", escape='"', ignoreLeadingWhiteSpace=True
+        )
         # Every cell stays text for our own parsers. A header that differs between files stops the job.
-        separator = "\t" if ".tsv" in suffixes else ","
-        return reader.csv(urls, header=True, sep=separator, encoding=encoding, escape='"', enforceSchema=False)
+        schema = StructType([StructField(name, StringType()) for name in (*reader.csv(urls).columns, _ODD_LINE)])
+        rows = reader.csv(urls, schema, enforceSchema=False, columnNameOfCorruptRecord=_ODD_LINE)
+        return Inputs(rows, partial(_chunks, partial(_text_source, separator)), [])
     except FAILURES as error:
         raise ApphabitError(
-            f"Spark cannot read {urls[0]} ({cause_of(error)}). Give Parquet files, or a name ending in .csv or .tsv."
+            f"Spark cannot read {urls[0]} ({cause_of(error)}). It takes .csv and .tsv files, and Parquet with times "
+            "no finer than microseconds. For other files, give a path."
         ) from None
