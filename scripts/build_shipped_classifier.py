@@ -13,7 +13,7 @@ from apphabit.classification.maxent import Features, Floats, MaxEnt, Numbers, Pr
 from apphabit.classification.packing import packed
 from apphabit.knowledge.catalogue import catalogue
 from apphabit.knowledge.encoder import Encoder
-from apphabit.knowledge.taxonomy import Taxonomy, group, leaf
+from apphabit.knowledge.taxonomy import Taxonomy, leaf
 
 _PENALTY = 1.5
 _SENTENCE_WEIGHT = 2.0
@@ -42,13 +42,12 @@ def build(encoder: Encoder) -> dict[str, NDArray[Any]]:
     centre = sentences.mean(axis=0)
     vectors = shipped.unit(sentences - centre)
     targets = np.eye(len(Taxonomy.built_in()), dtype=np.float32)[labels]
-    leaves, groups = ([part(path) for path in Taxonomy.built_in().categories] for part in (leaf, group))
+    leaves = wording.phrased(list(map(leaf, Taxonomy.built_in().categories)))
     described = slice(catalogue().height, None)
     arrays = {
         "fingerprint": fingerprint(),
         "vocabulary": packed(vocabulary.to_table()),
-        "leaves": shipped.unit(encoder.encode(wording.sentences(wording.phrased(leaves))) - centre),
-        "groups": shipped.unit(encoder.encode(wording.sentences(wording.phrased(groups))) - centre),
+        "leaves": shipped.unit(encoder.encode(wording.sentences(leaves)) - centre),
         "centre": centre,
         "vectors": np.rint(sentences[described] / abs(sentences[described]).max(axis=1, keepdims=True) * 63).astype(
             np.int8

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,36 @@ def test_descriptions_give_codes_a_meaning():
     assert categories(["com.whatsapp", "com.spotify.music"], taxonomy=taxonomy) == ["C2", "C1"]
 
 
+def test_a_broad_name_does_not_take_the_apps_of_its_narrow_neighbours():
+    texts = {
+        "Airlines": "Book a flight, check in and keep your boarding pass",
+        "Public transit": "Live bus and metro departures, timetables and tickets",
+        "Travel guide": "Sights, museums and walking tours for tourists in the city",
+    }
+    apps = pl.DataFrame({"app": list("123"), "description": list(texts.values())})
+    assert categories(apps, taxonomy=list(texts)) == list(texts)
+
+
+@pytest.mark.parametrize("method", ["full", "me-t"])
+def test_composed_and_decomposed_accents_are_the_same_text(method):
+    def answers(form):
+        def spelt(*texts):
+            return [unicodedata.normalize(form, text) for text in texts]
+
+        taxonomy = dict(zip(spelt("Météo", "Cafés"), spelt("Prévisions", "Crème brûlée"), strict=True))
+        labels = pl.DataFrame(
+            {"app": ["fr.été.pluie", "Thé"], "description": spelt("Grêle", "Pâtés"), "category": list(taxonomy)}
+        )
+        apps = {
+            "app": spelt("fr.été.ciel", "2", "Thé"),
+            "name": spelt("Éclair", "Pâtés", "Thé"),
+            "snippet": spelt("Grêle prévue", "Crème", "é" * 300),
+        }
+        return apphabit.classify(pl.DataFrame(apps), taxonomy=taxonomy, labels=labels, method=method)
+
+    assert_frame_equal(*(answers(form).select("confidence", "evidence") for form in ("NFC", "NFD")), check_exact=True)
+
+
 def test_the_papers_taxonomy_works_with_no_labels():
     found = categories(["com.android.chrome", "com.supercell.clashofclans"], taxonomy="zhu2012")
     assert found == ["Internet/Web Browser", "Game/Strategy"]
@@ -129,6 +160,24 @@ def test_a_few_corrections_refine_the_default_taxonomy():
         "your label",
     )
     assert found["category"][1:].to_list() == categories(others)
+
+
+def test_correcting_only_the_wrong_answers_does_not_spoil_the_right_ones():
+    # With no id and a clipped name, apps are unknown to the catalogue, and many first answers are wrong.
+    apps = catalogue().select(
+        app=pl.int_range(pl.len()).cast(pl.String),
+        description=pl.col("name").str.slice(1),
+        category=pl.col("category").str.split("/").list.first(),
+    )
+    seen, unseen = apps.gather_every(8), apps.gather_every(8, offset=4)
+    options = {"taxonomy": sorted(set(apps["category"])), "encoder": False}
+    wrong = seen.filter(pl.Series(categories(seen, **options)) != seen["category"])
+    before, after = (
+        (pl.Series(categories(unseen, labels=labels, **options)) == unseen["category"]).mean()
+        for labels in (None, wrong)
+    )
+    assert wrong.height > 100
+    assert after >= before
 
 
 def test_many_labels_in_two_categories_do_not_hide_the_others():
@@ -161,7 +210,7 @@ def test_a_saved_classifier_answers_alike_and_keeps_its_labels_through_retrainin
 def test_a_saved_classifier_is_not_trained_again_unless_features_changed(tmp_path, monkeypatch):
     apphabit.train_classifier(OWN).save(path := tmp_path / "own.apphabit")
     fits, fit = [], stage.fit
-    monkeypatch.setattr(stage, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    monkeypatch.setattr(stage, "fit", lambda *arguments, **options: fits.append(1) or fit(*arguments, **options))
     assert categories(ALIKE, model=path, encoder=False) == list(OWN.values())
     assert not fits
     monkeypatch.setattr(full, "VERSION", full.VERSION + 1)

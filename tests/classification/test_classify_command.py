@@ -1,11 +1,14 @@
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import apphabit
+from apphabit.api.app_sources import path_or_app, read_taxonomy
 from apphabit.api.categories import app_types
 from apphabit.knowledge.encoder import Encoder
+from apphabit.knowledge.taxonomy import Taxonomy
 
 USES = {"com.whatsapp": 5, "org.example.qzx": 1, "org.example.vvk": 3, "com.android.systemui": 2}
 
@@ -87,6 +90,40 @@ def test_a_taxonomy_file_may_give_groups_in_a_column(run, tmp_path):
     (tmp_path / "own.csv").write_text("Group,Category,Description\nPeople,Talk,Chat and messages\nFun,Tunes,Music\n")
     (row,) = json.loads(run("classify", "com.whatsapp", "--taxonomy", "own.csv", "--json").stdout)
     assert (row["category"], row["group"]) == ("People/Talk", "People")
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (
+            "Category,Sub-category,Definition\nPeople,Talk,Chat\n,Feeds,\nFun,Fun/Tunes,Music\nOther,,\n",
+            {"People/Talk": "Chat", "People/Feeds": "", "Fun/Tunes": "Music", "Other": ""},
+        ),
+        ("category,name,description\n1,Talk,Chat\n2,Tunes,\n", {"1": "Talk. Chat", "2": "Tunes"}),
+        (
+            "name;examples\nActive;WhatsApp, Signal\nPassive;Netflix\n",
+            {"Active": "WhatsApp, Signal", "Passive": "Netflix"},
+        ),
+    ],
+)
+def test_a_codebook_is_read_as_people_lay_it_out(table, expected, tmp_path):
+    (tmp_path / "own.csv").write_text(table)
+    assert read_taxonomy("own.csv", None) == Taxonomy(tuple(expected), tuple(expected.values()))
+
+
+def test_a_bare_list_of_categories_is_asked_for_a_header(run, tmp_path):
+    (tmp_path / "own.txt").write_text("Talk\nTunes\n")
+    assert "add the line 'category'" in run("classify", "Slack", "--taxonomy", "own.txt", status=2).stderr
+
+
+@pytest.mark.parametrize("word", ["apps.csv", "study.wave1.csv", "my.apps.csv.gz", "com/a.b.tsv", "./apps", "~/apps"])
+def test_a_missing_file_is_not_classified_as_an_app(word):
+    assert path_or_app(word) == Path(word)
+
+
+@pytest.mark.parametrize("word", ["com.example.db", "ru.example.zip", "AC/DC", "chrome.exe"])
+def test_an_app_is_not_taken_for_a_missing_file(word):
+    assert path_or_app(word) == word
 
 
 def test_a_tables_own_categories_are_not_taken_for_labels(run):

@@ -37,6 +37,11 @@ def test_words_that_were_run_together_come_apart_but_brands_do_not():
     ]
 
 
+def test_forms_of_known_words_stay_whole():
+    words = ["transportation", "investment", "airlines"]
+    assert text.unglued(pl.Series(words)).to_list() == words
+
+
 def test_id_parts_name_the_maker():
     assert set(terms(text.id_parts(pl.Series(["com.Samsung.notes"])))) == {"com.", "com.samsung.", "samsung", "notes"}
 

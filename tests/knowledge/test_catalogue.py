@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from apphabit.knowledge.catalogue import catalogue, entries, folded
+from apphabit.knowledge.catalogue import app_key, catalogue, entries
 from apphabit.knowledge.taxonomy import Taxonomy
 
 
@@ -13,7 +13,7 @@ def name_of(app, name=None):
 def test_every_row_is_whole_and_listed_once():
     rows = catalogue()
     assert rows.height >= 2_500
-    assert rows.drop_nulls().height == rows.select(folded(pl.col("app")).n_unique()).item() == rows.height
+    assert rows.drop_nulls().height == rows.select(app_key(pl.col("app")).n_unique()).item() == rows.height
     assert set(rows["category"]) == set(Taxonomy.built_in().categories)
 
 

@@ -35,6 +35,11 @@ def test_a_slip_gets_a_suggestion():
         Taxonomy.built_in().number("Games/Stratgy")
 
 
+def test_a_groups_name_gets_its_categories_as_suggestions():
+    with pytest.raises(ApphabitError, match="Did you mean 'Food/Delivery & Restaurants' or 'Food/Recipes'"):
+        Taxonomy.built_in().number("food")
+
+
 def test_heading_rows_and_repeats_are_not_leaves():
     rows = [("Game", "Play"), ("Game/Cards", None), ("game/cards", "Poker"), ("Work", None)]
     assert Taxonomy.from_paths(rows) == Taxonomy(("Game/Cards", "Work"), ("Poker", ""))

@@ -1,6 +1,7 @@
 """What users hand to the classifier: apps, logs, labels, taxonomies and encoders, in all their forms."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from apphabit.errors import ApphabitError
-from apphabit.knowledge.catalogue import entries
+from apphabit.knowledge.catalogue import app_key, entries
 from apphabit.knowledge.encoder import Encoder
 from apphabit.knowledge.taxonomy import BUILT_IN, Taxonomy
 from apphabit.logs.table import Log
@@ -20,21 +21,8 @@ from apphabit.progress import note
 EncoderChoice = str | os.PathLike[str] | bool | None
 
 ROWS = pl.Schema(dict.fromkeys(("app", "name", "description", "snippet", "category"), pl.String()))
-_FILE_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".parquet",
-    ".xlsx",
-    ".xls",
-    ".gz",
-    ".zip",
-    ".db",
-}
-_PACKAGE_DOTS = 2
+_FILE = re.compile(r"(?i)^(\.{1,2}|~)/|\.(csv|tsv|txt|json|jsonl|ndjson|parquet|xlsx?|gz|zip|db)$")
+_PACKAGE = re.compile(r"(com|org|net|air|app|dev|[a-z]{2})(\.\w+){2,}(?<!\.gz)")
 _NO_NOISE = ("!*",)
 
 
@@ -54,11 +42,8 @@ def path_or_app(word: str) -> Path | str:
     if os.path.isdir(word):  # noqa: PTH112
         # `Music` is an app, even where a folder has that name.
         return word if entries(_listed([word])).count() else path
-    # `com.example.db` is a package, but `apps.csv` is a file that is missing.
-    missing = path.suffix.lower() in _FILE_SUFFIXES and (
-        "/" in word or word.removesuffix(".gz").count(".") < _PACKAGE_DOTS
-    )
-    return path if missing else word
+    # `com.example.db` is a package, but `apps.2025.csv` is a file that is missing.
+    return path if _FILE.search(word) and not _PACKAGE.fullmatch(word) else word
 
 
 def read_apps_from(source: Any, reading: Mapping[str, Any], *, beside_log: bool = False) -> Apps:
@@ -142,8 +127,13 @@ def as_rows(facts: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_facts(rows: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
-    """`rows`, then what `others` say about the same apps, other than their categories."""
-    more = (other.join(rows, on="app", how="semi", maintain_order="left").drop("category") for other in others)
+    """`rows`, then what `others` say about the same apps in any spelling, other than their categories."""
+    key = app_key(pl.col("app")).alias("key")
+    spellings = rows.select("app", key).unique(maintain_order=True)
+    more = (
+        other.with_columns(key).drop("app", "category").join(spellings, on="key", maintain_order="left").drop("key")
+        for other in others
+    )
     return pl.concat([rows, *more], how="diagonal")
 
 
@@ -168,18 +158,44 @@ def read_taxonomy(source: Any, encoding: str | None) -> Taxonomy | None:
         return Taxonomy.from_paths(source.items())
     if isinstance(source, str | os.PathLike) and not Path(source).exists():
         raise ApphabitError(f"There is no taxonomy {source}. Give {' or '.join(BUILT_IN)}, or a file of categories.")
+    return _taxonomy_table(source, encoding)
+
+
+def _taxonomy_table(source: Any, encoding: str | None) -> Taxonomy:
     from apphabit.logs import aliases
+    from apphabit.logs.columns import MissingColumn
     from apphabit.logs.tables import read_table
 
+    # All of these tell what a category holds. Beside a column of codes, the name may be all that does.
+    telling = {
+        "name": ("category_name", "label"),
+        "description": (*aliases.DESCRIPTION, "definition"),
+        "examples": ("example", "example_apps"),
+    }
     columns = {
         "category": (*aliases.CATEGORY, "path", "label", "class", "name"),
-        "description": (*aliases.DESCRIPTION, "definition"),
         "group": ("parent", "parent_category"),
+        "subcategory": ("subgenre",),
+        **telling,
     }
-    rows = read_table(source, columns, required=["category"], encoding=encoding).cast(pl.String).drop_nulls("category")
-    pathless = pl.when(~pl.col("category").str.starts_with(pl.col("group") + "/")).then("group")
-    path = pl.concat_str(pathless, "category", separator="/", ignore_nulls=True)
-    return Taxonomy.from_paths(rows.select(path, "description").iter_rows())
+    try:
+        rows = read_table(source, columns, required=["category"], encoding=encoding)
+    except MissingColumn as error:
+        raise ApphabitError(f"{error} Above a bare list of categories, add the line 'category'.") from error
+    rows = rows.with_columns(pl.col(pl.List(pl.String)).list.join(", ")).cast(pl.String)
+    # A spreadsheet's merged cell names a category only beside its first subcategory.
+    merged = pl.when(pl.col("subcategory").is_not_null()).then(pl.col("category").forward_fill())
+    rows = rows.with_columns(pl.coalesce("category", merged)).drop_nulls("category")
+    path = _under(pl.col("group"), _under(pl.col("category"), pl.col("subcategory")))
+    return Taxonomy.from_paths(
+        rows.select(path, text=pl.concat_str(*telling, separator=". ", ignore_nulls=True)).rows()
+    )
+
+
+def _under(parent: pl.Expr, child: pl.Expr) -> pl.Expr:
+    """The path of `child`, which may already start with `parent`. Either may be null."""
+    joined = pl.concat_str(parent, child, separator="/", ignore_nulls=True)
+    return pl.when(child.str.starts_with(parent + "/")).then(child).otherwise(joined)
 
 
 def open_encoder(choice: EncoderChoice, offline: bool) -> Encoder | None:

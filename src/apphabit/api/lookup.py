@@ -9,7 +9,7 @@ import polars as pl
 
 from apphabit.api.app_sources import read_apps_from
 from apphabit.errors import ApphabitError
-from apphabit.knowledge.catalogue import catalogue, entries
+from apphabit.knowledge.catalogue import catalogued, entries
 from apphabit.knowledge.sources.cache import default_path
 from apphabit.knowledge.sources.fetching import fetch
 from apphabit.knowledge.sources.settings import LookupSettings
@@ -48,7 +48,7 @@ def lookup(
     chosen = LookupSettings(**{name: value for name, value in options.items() if name in own})
     given = _given(apps, {name: value for name, value in options.items() if name not in own})
     named = given.group_by("app", maintain_order=True).agg(pl.col("name").drop_nulls().first())
-    known = named.with_columns(pl.col("name").fill_null(catalogue()["name"].gather(entries(named))))
+    known = named.with_columns(pl.col("name").fill_null(catalogued(entries(named))["name"]))
     answers, problem = fetch(dict(known.rows()), source, chosen, cache or default_path(), refresh)
     table = _table(given, answers)
     counts = Counter(_status(answers.get(app)) for app in named["app"])
@@ -65,7 +65,8 @@ def _given(apps: Any, reading: dict[str, Any]) -> pl.DataFrame:
     reading_settings(**reading)
     # Who used an app, and at what hour, does not matter here.
     source = Path(apps) if isinstance(apps, str) else apps
-    return read_apps_from(source, {"timezone": "UTC", "user": DEFAULT_USER} | reading).rows
+    anyone = {"timezone": "UTC", "user": DEFAULT_USER, "everyone": "user" not in reading}
+    return read_apps_from(source, anyone | reading).rows
 
 
 def _status(answer: Answer | None) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from apphabit.classification.pattern_settings import PatternSettings
 from apphabit.classification.patterns import mine
+from apphabit.classification.settings import PatternSettings
 from apphabit.errors import ApphabitError
 from apphabit.logs.contexts import Contexts, read_contexts
 

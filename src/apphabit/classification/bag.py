@@ -8,6 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from apphabit.classification.maxent import Floats
+
 
 class Terms(NamedTuple):
     """The terms of `size` documents. `table` has a `row`, `term` and `count` for each, in order of row."""
@@ -51,7 +53,7 @@ class Bag:
         found = self._looked_up(terms)
         return self._matrix(found, found["count"].to_numpy(), terms.size)
 
-    def tfidf(self, terms: Terms, length: float | NDArray[np.floating] = 1.0) -> sparse.csr_array:
+    def tfidf(self, terms: Terms, length: float | Floats = 1.0) -> sparse.csr_array:
         """Square roots of counts, times IDF, in rows of this `length`.
 
         Unknown terms count towards the length, so a new document is scaled as it would be in training.
@@ -72,7 +74,12 @@ class Bag:
         return sparse.csr_array((values[known].astype(np.float32), columns, starts), shape=(size, len(self)))
 
 
-def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Rows at unit length, so that their products are cosines. Empty rows stay empty."""
+def cosines(rows: sparse.csr_array, others: sparse.csr_array) -> Floats:
+    """Row × other. An empty row is like nothing."""
+    found: Floats = (_unit_rows(rows) @ _unit_rows(others).T).toarray()
+    return found
+
+
+def _unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     lengths = np.sqrt(matrix.multiply(matrix).sum(axis=1))
     return sparse.csr_array(sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix)

@@ -1,7 +1,10 @@
-"""From the default taxonomy to any other, by the names and descriptions of its categories alone."""
+"""From the default taxonomy to any other, by the names and descriptions of its categories alone.
+
+The catalogue's apps are sorted into the taxonomy first. They then stand in for the labels that a user has not given.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +12,16 @@ import polars as pl
 from scipy import sparse
 
 from apphabit.classification import builtin, shipped, wording
-from apphabit.classification.bag import unit_rows
+from apphabit.classification.bag import Bag, cosines
 from apphabit.classification.maxent import Floats, softmax
-from apphabit.knowledge.encoder import Encoder
-from apphabit.knowledge.taxonomy import Taxonomy, folded, group, leaf
+from apphabit.knowledge.catalogue import catalogue
+from apphabit.knowledge.encoder import WIDTH, Encoder
+from apphabit.knowledge.taxonomy import Taxonomy, folded, group
 
-# Categories that take what fits nowhere else. Small tools serve as that where there is no "other".
+# Categories that take what fits nowhere else, and how readily. Small tools serve as that where there is no "other".
 _CATCH_ALLS = (
-    {"other", "others", "misc", "miscellaneous", "general", "unknown", "uncategorized", "uncategorised"},
-    {"tools", "utilities", "utility"},
+    ({"other", "others", "misc", "miscellaneous", "general", "unknown", "uncategorized", "uncategorised"}, 1.4),
+    ({"tools", "utilities", "utility"}, 1.0),
 )
 
 
@@ -25,71 +29,92 @@ class _Affinity(NamedTuple):
     """How much each likeness counts when the catalogue's apps are sorted into another taxonomy."""
 
     app: float
+    app_words: float
     leaf: float
     group: float
-    leaf_words: float
-    group_words: float
     as_app: float
     catch_all: float
 
 
 class _Blend(NamedTuple):
-    """How much each likeness counts when an app is classified."""
+    """How much each likeness counts when an app is classified: if it is a bare id or name, and if it is described."""
 
-    bridged: float
-    sentence: float
-    words: float
+    bridged: tuple[float, float]
+    words: tuple[float, float]
+    name: tuple[float, float]
+    members: tuple[float, float]
+    crowding: tuple[float, float]
 
 
-_WITH_ENCODER = _Affinity(app=9, leaf=2, group=2.5, leaf_words=1, group_words=1.5, as_app=0.5, catch_all=2.5)
-_WITHOUT_ENCODER = _Affinity(app=0, leaf=0, group=0, leaf_words=7, group_words=6, as_app=5, catch_all=2)
-_WITH_VECTOR = _Blend(bridged=0.85, sentence=6.5, words=4.5)
-_WITHOUT_VECTOR = _Blend(bridged=0.8, sentence=0, words=12)
-_FLOOR = 1e-3
+_WITH_ENCODER = _Affinity(app=10.5, app_words=5, leaf=3, group=3, as_app=0, catch_all=2.7)
+_WITHOUT_ENCODER = _Affinity(app=0, app_words=18, leaf=0, group=5, as_app=5, catch_all=4.5)
+_WITH_VECTOR = _Blend(bridged=(0.95, 0.65), words=(2, 7), name=(1.5, 3.5), members=(9, 14), crowding=(8, 8))
+_WITHOUT_VECTOR = _Blend(bridged=(1.4, 1.4), words=(5, 13), name=(0, 0), members=(0, 0), crowding=(4.5, 4.5))
+_FLOOR = 3e-4
+_NEAREST = 15
+_CATCH_ALL_CROWDING = 0.6
+# Where a user draws the borders of a category is unknown, so a wide lead says less than it would with labels.
+_DOUBT = 0.8
+_CATALOGUED_SHARPNESS = 1.2
 
 
 @dataclass(frozen=True)
 class Bridge:
-    """`shares` is P(category | default category). `sentences` are the categories' centred vectors."""
+    """What the catalogue says about each category of a taxonomy.
+
+    `shares` is P(category | default category). `names` and `members` are centred vectors: of a category's own words,
+    and of the catalogue's apps that went to it. `crowding` is how alike the nearest of those are to its words.
+    Without that handicap, a narrow category such as `Weather` would outbid a loose one such as `System`.
+    """
 
     taxonomy: Taxonomy
     shares: Floats
-    sentences: Floats
+    names: Floats
+    members: Floats
+    crowding: Floats
 
     @classmethod
     def to(cls, taxonomy: Taxonomy, encoder: Encoder | None) -> "Bridge":
         """Sort the catalogue's apps into `taxonomy`, and count where each default category's apps went."""
-        default = Taxonomy.built_in()
-        sentences = np.zeros((len(taxonomy), len(shipped.array("centre"))), np.float32)
+        default, names = Taxonomy.built_in(), np.zeros((len(taxonomy), WIDTH), np.float32)
         if taxonomy == default:
-            return cls(taxonomy, np.eye(len(default), dtype=np.float32), sentences)
+            return cls(taxonomy, np.eye(len(default), dtype=np.float32), names, names, names[:, 0])
         categories = _as_apps(taxonomy)
         if encoder:
-            sentences = shipped.centred(encoder.encode(wording.sentences(categories)))
-        weights = _WITH_ENCODER if encoder else _WITHOUT_ENCODER
-        terms = _terms(categories)
-        leaves, groups = (_terms(wording.phrased(list(map(part, default.categories)))) for part in (leaf, group))
+            names = shipped.centred(encoder.encode(wording.sentences(categories)))
+        vectors, readiness = shipped.centred(shipped.vectors(slice(None))), _catch_alls(taxonomy)
+        weights, terms, alike = _WITH_ENCODER if encoder else _WITHOUT_ENCODER, _terms(categories), vectors @ names.T
         by_category = (
-            (weights.leaf * shipped.array("leaves") + weights.group * shipped.array("groups")) @ sentences.T
-            + weights.leaf_words * _cosines(leaves, terms)
-            + weights.group_words * _cosines(groups, terms)
-            + weights.as_app * builtin.probabilities(categories, terms, sentences if encoder else None).T
+            weights.leaf * shipped.array("leaves") @ names.T
+            + weights.group * _same_groups(default, taxonomy)
+            + weights.as_app * builtin.probabilities(categories, terms, None).T
         )
-        by_app = weights.app * shipped.centred(shipped.vectors(slice(None))) @ sentences.T
+        by_app = weights.app * alike + weights.app_words * cosines(_catalogue_terms(), terms)
         affinity = by_app + by_category[shipped.labels()]
-        rest = _catch_alls(taxonomy)
-        affinity[:, rest] = np.logaddexp(affinity[:, rest], weights.catch_all)
-        members = shipped.labels() == np.arange(len(default))[:, None]
-        shares = members @ softmax(affinity) / members.sum(axis=1, keepdims=True)
-        return cls(taxonomy, shares.astype(np.float32), sentences)
+        went = softmax(np.where(readiness, np.logaddexp(affinity, weights.catch_all * readiness), affinity))
+        origins = shipped.labels() == np.arange(len(default))[:, None]
+        shares = origins @ went / origins.sum(axis=1, keepdims=True)
+        crowding = np.sort(alike, axis=0)[-_NEAREST:].mean(axis=0) if encoder else _CATCH_ALL_CROWDING * (readiness > 0)
+        return cls(taxonomy, shares.astype(np.float32), names, shipped.unit(went.T @ vectors), crowding)
 
-    def probabilities(self, default: Floats, terms: sparse.csr_array, vectors: Floats | None) -> Floats:
-        """App × category, from app × `default` category and the apps' own likeness to each category."""
+    def probabilities(
+        self, apps: pl.DataFrame, default: Floats, terms: sparse.csr_array, vectors: Floats | None
+    ) -> Floats:
+        """Enriched app × category, from app × `default` category and the apps' own likeness to each category."""
         if self.taxonomy == Taxonomy.built_in():
             return default
+        told = apps["told"].to_numpy()[:, None]
         blend = _WITHOUT_VECTOR if vectors is None else _WITH_VECTOR
-        scores = blend.bridged * np.log(default @ self.shares + _FLOOR) + blend.words * _cosines(terms, self._terms)
-        return softmax(scores if vectors is None else scores + blend.sentence * vectors @ self.sentences.T)
+        bridged, words, name, members, crowding = (bare + told * (described - bare) for bare, described in blend)
+        scores = (
+            bridged * np.log(default @ self.shares + _FLOOR)
+            + words * np.sqrt(cosines(terms, self._terms))
+            - crowding * self.crowding
+        )
+        if vectors is not None:
+            scores += name * (vectors @ self.names.T) + members * (vectors @ self.members.T)
+        scores[apps["entry"].is_not_null().to_numpy()] *= _CATALOGUED_SHARPNESS
+        return softmax(-((scores.max(axis=1, keepdims=True) - scores) ** _DOUBT))
 
     @cached_property
     def _terms(self) -> sparse.csr_array:
@@ -104,12 +129,20 @@ def _terms(apps: pl.DataFrame) -> sparse.csr_array:
     return builtin.rows(wording.read(apps))
 
 
-def _cosines(rows: sparse.csr_array, others: sparse.csr_array) -> Floats:
-    found: Floats = (unit_rows(rows) @ unit_rows(others).T).toarray()
-    return found
+@cache
+def _catalogue_terms() -> sparse.csr_array:
+    return _terms(wording.phrased(catalogue()["name"].to_list(), catalogue()["description"].to_list()))
 
 
-def _catch_alls(taxonomy: Taxonomy) -> list[int]:
+def _same_groups(first: Taxonomy, second: Taxonomy) -> Floats:
+    """Category × category. `Gaming` is the group `Games`, but `Travel guide` is hardly the group `Travel`."""
+    stems = wording.read(wording.phrased(list(map(group, first.categories + second.categories)))).stems
+    rows = Bag.fit(stems).counts(stems)
+    return cosines(rows[: len(first)], rows[len(first) :]) ** 3
+
+
+def _catch_alls(taxonomy: Taxonomy) -> Floats:
+    """How readily each category takes what fits nowhere else."""
     names = [set(folded(category).split("/")) for category in taxonomy.categories]
-    found = ([number for number, parts in enumerate(names) if parts <= kind] for kind in _CATCH_ALLS)
-    return next(filter(None, found), [])
+    kinds = (readiness * np.array([parts <= kind for parts in names]) for kind, readiness in _CATCH_ALLS)
+    return next(filter(np.any, kinds), np.zeros(len(names)))

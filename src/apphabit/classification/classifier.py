@@ -16,7 +16,7 @@ from apphabit.classification.maxent import Floats
 from apphabit.classification.packing import packed, unpacked
 from apphabit.classification.settings import CONTEXT_METHODS, DEFAULT_METHOD, METHODS
 from apphabit.errors import ApphabitError
-from apphabit.knowledge.catalogue import folded
+from apphabit.knowledge.catalogue import app_key
 from apphabit.knowledge.encoder import Encoder
 from apphabit.knowledge.taxonomy import Taxonomy
 
@@ -66,10 +66,10 @@ class Classifier:
 
     def own_labels(self, apps: pl.DataFrame) -> pl.Series:
         """The number of the category that the user gave each app, or null."""
-        given = self.labelled.select("app", key=folded(pl.col("app")), label=self.examples.labels)
+        given = self.labelled.select("app", key=app_key(pl.col("app")), label=self.examples.labels)
         alike = given.unique("key", keep="last")
         exact = pl.col("app").replace_strict(given["app"], given["label"], default=None, return_dtype=pl.Int64)
-        close = folded(pl.col("app")).replace_strict(alike["key"], alike["label"], default=None, return_dtype=pl.Int64)
+        close = app_key(pl.col("app")).replace_strict(alike["key"], alike["label"], default=None, return_dtype=pl.Int64)
         return apps.select(label=pl.coalesce(exact, close)).to_series()
 
     def probabilities(self, apps: pl.DataFrame) -> Floats:

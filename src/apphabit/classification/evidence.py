@@ -36,7 +36,8 @@ def gather(rows: pl.DataFrame, usage: pl.DataFrame | None = None) -> pl.DataFram
     def text(column: str) -> pl.Expr:
         cells = pl.col(column).cast(pl.String) if column in rows.columns else pl.lit(None, pl.String)
         return (
-            cells.str.slice(0, _MAX_CHARACTERS)
+            cells.str.normalize()
+            .str.slice(0, _MAX_CHARACTERS)
             .str.replace_all(_TAG, " ")
             .str.strip_chars()
             .replace("", None)

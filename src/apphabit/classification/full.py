@@ -25,7 +25,8 @@ from apphabit.knowledge.encoder import WIDTH, Encoder
 from apphabit.knowledge.taxonomy import Taxonomy
 
 # Raise this when features change, so that saved classifiers learn again from their examples.
-VERSION = 1
+VERSION = 2
+_BRIDGE_ARRAYS = ("shares", "names", "members", "crowding")
 _SURE = 0.9
 _APPS_A_STEP = 4_000
 
@@ -44,7 +45,6 @@ class _Weights(NamedTuple):
 # The more a description says, the less a name counts. Weights slide from the first set to the second.
 _BARE = _Weights(grams=1.0, parts=1.0, stems=1.0, phrases=0.0, sentence=1.0, default_category=0.7)
 _DESCRIBED = _Weights(grams=0.5, parts=0.2, stems=4.0, phrases=3.0, sentence=0.7, default_category=0.2)
-_FULL_DESCRIPTION_BYTES = 400
 _CONTEXT_WEIGHTS = (1.0, 0.3)
 
 
@@ -81,7 +81,9 @@ class Full:
         model = cls(bridge, encoder, [Wording.fit(reading), Wording.fit(_contexts(table))])
         apps = model._apps(table, reading)
         views = [model._view(apps, None), *([model._view(apps, _vectors(table, encoder))] if encoder else [])]
-        return cls(bridge, encoder, model.vocabularies, stage.fit(views, examples.labels))
+        # Labels that made their own taxonomy had no answers to correct.
+        stages = stage.fit(views, examples.labels, may_be_corrections=examples.taxonomy.origin != "labels")
+        return cls(bridge, encoder, model.vocabularies, stages)
 
     def probabilities(self, evidence: pl.DataFrame) -> Floats:
         """App × category, for at least one app."""
@@ -111,7 +113,7 @@ class Full:
 
     def _view(self, apps: _Apps, vectors: Floats | None) -> View:
         default = builtin.probabilities(apps.table, apps.known, vectors)
-        expected = self.bridge.probabilities(default, apps.known, vectors)
+        expected = self.bridge.probabilities(apps.table, default, apps.known, vectors)
         weights = _weights(apps.table)
         # The catalogue's category is worth more than a guessed one, so it also has columns of its own.
         catalogued = apps.table["entry"].is_not_null().to_numpy()[:, None]
@@ -123,7 +125,7 @@ class Full:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Everything that was learnt."""
-        arrays: dict[str, NDArray[Any]] = {"shares": self.bridge.shares, "sentences": self.bridge.sentences}
+        arrays: dict[str, NDArray[Any]] = {name: getattr(self.bridge, name) for name in _BRIDGE_ARRAYS}
         for number, vocabulary in enumerate(self.vocabularies):
             arrays[f"vocabulary{number}"] = packed(vocabulary.to_table())
         return arrays | stage.to_arrays(self.stages) if self.stages else arrays
@@ -133,11 +135,11 @@ class Full:
         """The reverse of `to_arrays`."""
         vocabularies = [Wording.from_table(unpacked(arrays[name])) for name in arrays if name.startswith("vocabulary")]
         stages = stage.from_arrays(arrays) if vocabularies else []
-        return cls(Bridge(taxonomy, arrays["shares"], arrays["sentences"]), encoder, vocabularies, stages)
+        return cls(Bridge(taxonomy, *(arrays[name] for name in _BRIDGE_ARRAYS)), encoder, vocabularies, stages)
 
 
 def _weights(table: pl.DataFrame) -> _Weights:
-    told = (table["told"].to_numpy() / _FULL_DESCRIPTION_BYTES).clip(max=1)
+    told = table["told"].to_numpy()
     return _Weights(*(bare + told * (described - bare) for bare, described in zip(_BARE, _DESCRIBED, strict=True)))
 
 

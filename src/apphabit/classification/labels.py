@@ -6,7 +6,7 @@ import polars as pl
 
 from apphabit.classification.evidence import USAGE
 from apphabit.errors import ApphabitError
-from apphabit.knowledge.catalogue import folded as folded_id
+from apphabit.knowledge.catalogue import app_key
 from apphabit.knowledge.taxonomy import Taxonomy, commonest_spellings, folded, group
 from apphabit.progress import note, warn
 
@@ -31,7 +31,7 @@ def categories_of(rows: pl.DataFrame) -> pl.DataFrame:
 
 def merged(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
     """Two tables of labelled apps as one. A later label wins, and earlier evidence fills its gaps."""
-    key = folded_id(pl.col("app"))
+    key = app_key(pl.col("app"))
     # Ids that differ only in letter case are one app to a look-up, so they take the later label too.
     newest = later.unique(key, keep="last").select(key, "category")
     earlier = earlier.with_columns(category=key.replace_strict(*newest, default=pl.col("category")))

@@ -7,7 +7,7 @@ from apphabit.classification.classifier import Classifier
 from apphabit.classification.evidence import with_entries
 from apphabit.classification.settings import DEFAULT_METHOD, REVIEW_BELOW, TOP
 from apphabit.errors import ApphabitError
-from apphabit.knowledge.catalogue import catalogue
+from apphabit.knowledge.catalogue import catalogued
 from apphabit.knowledge.taxonomy import BUILT_IN, commonest_spellings, group
 
 _APPS_A_STEP = 50_000
@@ -24,7 +24,7 @@ def answer(
     apps = with_entries(evidence).with_columns(classifier.own_labels(evidence))
     parts = apps.iter_slices(_APPS_A_STEP) if apps.height else [apps]
     apps = apps.hstack(pl.concat(_ranked(classifier, part, k) for part in parts))
-    listed = catalogue().select(pl.col("name", "description").gather(apps["entry"]))
+    listed = catalogued(apps["entry"])
     table = apps.select(
         "app",
         pl.coalesce("name", listed["name"]),
@@ -64,7 +64,7 @@ def _spellings(classifier: Classifier) -> pl.Series:
 
 def _evidence(classifier: Classifier, listed: pl.DataFrame) -> pl.Expr:
     """What the answer rests on, in words."""
-    catalogued = pl.when(classifier.method == DEFAULT_METHOD).then("catalogue: " + pl.lit(listed["description"]))
+    line = pl.when(classifier.method == DEFAULT_METHOD).then("catalogue: " + pl.lit(listed["description"]))
     had = {
         "id": pl.lit(True),
         "name": pl.col("name").is_not_null(),
@@ -78,9 +78,9 @@ def _evidence(classifier: Classifier, listed: pl.DataFrame) -> pl.Expr:
     return (
         pl.when(pl.col("label").is_not_null())
         .then(pl.lit("your label"))
-        .when(catalogued.is_not_null() & (classifier.trusts_catalogue | (kinds == "id")))
-        .then(catalogued)
-        .otherwise(pl.concat_str(kinds, catalogued, separator=", ", ignore_nulls=True))
+        .when(line.is_not_null() & (classifier.trusts_catalogue | (kinds == "id")))
+        .then(line)
+        .otherwise(pl.concat_str(kinds, line, separator=", ", ignore_nulls=True))
     )
 
 

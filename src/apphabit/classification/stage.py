@@ -21,19 +21,21 @@ BLOCK = 8_000
 # The prior's mean, deviation and floor for each paired feature, in the order of `_features`. Leaving an example
 # out makes its own category look a little further away, and without floors MaxEnt could learn to count on that.
 _SHARED = {
-    "log expectation": (0.9, 0.1, 0.0),
+    "log expectation": (1.0, 0.1, 0.0),
     "expectation": (0.0, 1.0, -np.inf),
-    "correction from words": (4.0, 2.0, 2.0),
+    "correction from words": (5.5, 2.0, 2.0),
     "corrected expectation, levelling off": (0.0, 2.0, 0.0),
     "correction from contexts": (0.0, 1.0, 0.0),
     "nearest by spelling": (0.0, 1.0, 0.0),
     "near by spelling": (0.0, 1.0, 0.0),
-    "nearest by meaning": (0.0, 1.0, 0.0),
+    "nearest by meaning": (2.5, 1.0, 0.0),
     "near by meaning": (0.0, 1.0, 0.0),
 }
 _MEAN, _DEVIATION, _FLOOR = np.array(list(_SHARED.values())).T
 # With this many examples a category, the built-in knowledge has half its say.
 _HALF_SAY = 5
+# Labels count as corrections, in part and then wholly, as `_selection`'s shortfall goes from the first to the second.
+_SHORTFALLS = (0.08, 0.2)
 
 
 class View(NamedTuple):
@@ -75,8 +77,9 @@ class Stage(NamedTuple):
         )
 
 
-def fit(views: Sequence[View], labels: Numbers) -> list[Stage]:
+def fit(views: Sequence[View], labels: Numbers, *, may_be_corrections: bool) -> list[Stage]:
     """A stage for each view of the same examples. The views share their terms, contexts and spelling."""
+    selection = _selection(views[-1].expected, labels) if may_be_corrections else 0
     categories = views[0].expected.shape[1]
     say = np.array((_HALF_SAY / (_HALF_SAY + np.bincount(labels, minlength=categories))).mean())
     dealt, count = np.argsort(labels, kind="stable"), -(-len(labels) // BLOCK)
@@ -94,8 +97,20 @@ def fit(views: Sequence[View], labels: Numbers) -> list[Stage]:
             np.concatenate([block[number][part].duals for block in solved])[order] / count for part in (0, 1)
         )
         ridges = view.terms.T @ words, view.dense.T @ words, view.contexts.T @ contexts
-        stages.append(Stage(Weights(*ridges, *_weigh(held_out, labels[first], say), say), by_spelling, by_meaning))
+        own, shared = _weigh(held_out, labels[first], say)
+        weights = Weights(*ridges, (1 - selection) * own, shared + selection * (_MEAN - shared), say)
+        stages.append(Stage(weights, by_spelling, by_meaning))
     return stages
+
+
+def _selection(expected: Floats, labels: Numbers) -> float:
+    """From 0 to 1: how plainly these apps were labelled because the built-in answer was wrong.
+
+    MaxEnt would learn from such a sample that the built-in answer is always wrong, so it keeps its prior. The sign
+    is an answer that is right less than half as often as its confidence promises.
+    """
+    shortfall = expected.max(axis=1).mean() - 2 * (expected.argmax(axis=1) == labels).mean()
+    return float(np.interp(shortfall, _SHORTFALLS, (0, 1)))
 
 
 def _solve(views: Sequence[View], labels: Numbers, say: Floats, rows: Numbers) -> list[list[ridge.Solution]]:

@@ -23,7 +23,7 @@ _COVERED = 0.5
 
 def spaced(text: pl.Expr) -> pl.Expr:
     """The words of an id or a name in lower case, with camelCase taken apart."""
-    apart = text.str.slice(0, _MAX_NAME_CHARACTERS).str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2")
+    apart = text.str.normalize().str.slice(0, _MAX_NAME_CHARACTERS).str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2")
     return words(apart).list.join(" ")
 
 
@@ -60,9 +60,12 @@ def _stemmed(texts: pl.Series, stop_words: frozenset[str]) -> pl.DataFrame:
     found = texts.to_frame("text").select(term=words(pl.col("text"))).with_row_index("row").explode("term")
     distinct = found["term"].drop_nulls().unique()
     distinct = distinct.filter(~distinct.is_in(list(stop_words))) if stop_words else distinct
-    stemmed = pl.Series(Stemmer.Stemmer("porter", 0).stemWords(distinct.to_list()), dtype=pl.String)
-    stem = pl.col("term").replace_strict(distinct, stemmed, default=None, return_dtype=pl.String)
+    stem = pl.col("term").replace_strict(distinct, _porter(distinct), default=None, return_dtype=pl.String)
     return found.with_columns(stem)
+
+
+def _porter(words: pl.Series) -> pl.Series:
+    return pl.Series(Stemmer.Stemmer("porter", 0).stemWords(words.to_list()), dtype=pl.String)
 
 
 def character_grams(texts: pl.Series) -> Terms:
@@ -87,7 +90,7 @@ def character_grams(texts: pl.Series) -> Terms:
 
 def id_parts(apps: pl.Series) -> Terms:
     """The parts of each dotted id, and its prefixes, which name the maker: `com.samsung.`."""
-    parts = pl.col("app").str.to_lowercase().str.split(".")
+    parts = pl.col("app").str.normalize().str.to_lowercase().str.split(".")
     prefixes = [
         pl.when(parts.list.len() > depth).then(parts.list.head(depth).list.join(".") + ".") for depth in _PREFIX_DEPTHS
     ]
@@ -99,7 +102,8 @@ def unglued(titles: pl.Series) -> pl.Series:
     """Titles in which words that were run together are set apart: `bestweatherradar` gives `best weather radar`."""
     known = _common_words()
     words = titles.str.extract_all(r"[a-z]{7,}").explode().drop_nulls().unique()
-    glued = words.filter(~words.is_in(known.implode())).to_frame("word")
+    # `transportation` is a form of a known word, and not `transport` with something else.
+    glued = words.filter(~_porter(words).is_in(_porter(known).implode())).to_frame("word")
     parts = pl.col("word").str.extract_many(pl.lit(known).implode(), leftmost=True)
     covered = pl.col("parts").list.join("").str.len_bytes() / pl.col("word").str.len_bytes()
     found = glued.with_columns(parts=parts).filter(covered >= _COVERED)

@@ -12,11 +12,12 @@ from apphabit.classification import text
 from apphabit.classification.bag import Bag, Terms
 from apphabit.classification.evidence import described
 from apphabit.classification.maxent import Floats
-from apphabit.knowledge.catalogue import catalogue
+from apphabit.knowledge.catalogue import catalogued
 
 # Character n-grams of a description's start tie its words to the run-together words of ids.
 _GRAM_CHARACTERS = 80
 _SENTENCE_CHARACTERS = 1_000
+_FULL_DESCRIPTION_BYTES = 400
 _LARGE = 100_000
 
 
@@ -30,18 +31,22 @@ class Reading(NamedTuple):
 
 
 def enriched(apps: pl.DataFrame) -> pl.DataFrame:
-    """Evidence, titled, with a `text` that starts with the catalogue's snippet. `told` is the length of the rest."""
-    known = catalogue().select(pl.col("name", "description").gather(apps["entry"]))
-    text = pl.concat_str(known["description"], described(), separator=" ", ignore_nulls=True).str.strip_chars()
-    return titled(
-        apps.with_columns(name=pl.coalesce("name", known["name"]), text=text, told=described().str.len_bytes())
-    )
+    """Evidence, titled, with a `text` that starts with the catalogue's snippet.
+
+    `told` goes from 0 to 1 as the rest of the text grows to a full description.
+    """
+    known = catalogued(apps["entry"])
+    whole = pl.concat_str(known["description"], described(), separator=" ", ignore_nulls=True).str.strip_chars()
+    told = (described().str.len_bytes() / _FULL_DESCRIPTION_BYTES).clip(upper_bound=1)
+    return titled(apps.with_columns(name=pl.coalesce("name", known["name"]), text=whole, told=told))
 
 
 def phrased(names: Sequence[str], texts: Sequence[str] | None = None) -> pl.DataFrame:
-    """Names of categories as titled apps, so that the two can be compared."""
-    table = pl.DataFrame({"name": names, "text": texts or [""] * len(names)})
-    return titled(table.with_columns(app=pl.lit(""), entry=pl.lit(None, pl.UInt32)))
+    """Names of categories as titled apps, so that the two can be compared. People do not run their words together."""
+    table = pl.DataFrame({"app": "", "name": names, "text": texts or ""})
+    return table.with_columns(
+        pl.col("text").str.normalize(), text.title(), words=text.title(), entry=pl.lit(None, pl.UInt32)
+    )
 
 
 def titled(apps: pl.DataFrame) -> pl.DataFrame:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from apphabit.classification.pattern_settings import PatternSettings
+from apphabit.classification.settings import PatternSettings
 from apphabit.cli.options import keep_logs, log_options
 from apphabit.cli.output import json_option, print_json, print_table
 from apphabit.progress import note

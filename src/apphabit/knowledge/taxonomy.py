@@ -13,6 +13,7 @@ from apphabit.errors import ApphabitError
 
 BUILT_IN = ("default", "zhu2012")
 MAX_CATEGORIES = 1_000
+_HINTS = 10
 _SEPARATOR = re.compile("/| > ")
 
 
@@ -88,8 +89,12 @@ class Taxonomy:
         """As `find`, for a label that has to be there."""
         number = self.find(label)
         if number is None:
-            close = difflib.get_close_matches(folded(label), self._numbers, n=1)
-            hint = f" Did you mean {self.categories[self._numbers[close[0]]]!r}?" if close else ""
+            key = folded(label)
+            # A group's name, or a last part that several categories share, stands for all of them.
+            meant = [path for path in self.categories if key in folded(path).split("/")] or [
+                self.categories[self._numbers[close]] for close in difflib.get_close_matches(key, self._numbers, n=1)
+            ]
+            hint = f" Did you mean {' or '.join(map(repr, meant[:_HINTS]))}?" if meant else ""
             raise ApphabitError(
                 f"The label {label!r} names no single category of the taxonomy.{hint} "
                 "Correct the label, or add it to a taxonomy file."

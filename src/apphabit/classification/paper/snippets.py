@@ -9,7 +9,7 @@ from scipy.special import entr
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from apphabit.classification import text
-from apphabit.classification.bag import Bag, Terms, unit_rows
+from apphabit.classification.bag import Bag, Terms, cosines
 from apphabit.classification.evidence import MAX_SNIPPETS, Examples
 from apphabit.classification.maxent import Floats, Numbers
 from apphabit.classification.paper.family import Family, Units, boolean, feedback
@@ -83,12 +83,6 @@ def votes(snippets: Units, closeness: Floats) -> Floats:
     confidence = counts / np.bincount(snippets.owners, minlength=snippets.apps).clip(1)[:, None]
     terms = entr(confidence)
     return np.stack([confidence, terms.sum(axis=1, keepdims=True) - terms], axis=2)
-
-
-def cosines(rows: sparse.csr_array, profiles: sparse.csr_array) -> Floats:
-    """Row × category."""
-    found: Floats = unit_rows(rows) @ unit_rows(profiles).T.toarray()
-    return found
 
 
 def profile_cosine(examples: Examples) -> Family:

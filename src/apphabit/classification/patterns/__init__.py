@@ -7,8 +7,8 @@ from math import comb
 import numpy as np
 import polars as pl
 
-from apphabit.classification.pattern_settings import PatternSettings
 from apphabit.classification.patterns.growth import FOUND, NONE, Records, Thresholds, grow
+from apphabit.classification.settings import PatternSettings
 from apphabit.errors import ApphabitError
 from apphabit.logs.contexts import Contexts
 from apphabit.progress import note, progress

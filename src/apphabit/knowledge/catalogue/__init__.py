@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 
-def folded(app: pl.Expr) -> pl.Expr:
-    """The key under which an id or a name is looked up: letter case and a final `.exe` do not count."""
-    return app.str.strip_chars().str.to_lowercase().str.strip_suffix(".exe")
+def app_key(app: pl.Expr) -> pl.Expr:
+    """The key under which an id or a name is looked up: letter case, Unicode form and `.exe` do not count."""
+    return app.str.normalize().str.strip_chars().str.to_lowercase().str.strip_suffix(".exe")
 
 
 @cache
@@ -31,17 +31,22 @@ def entries(apps: pl.DataFrame) -> pl.Series:
     ids, names = _keys()
 
     def among(keys: pl.DataFrame, column: str) -> pl.Expr:
-        return folded(pl.col(column)).replace_strict(keys["key"], keys["entry"], default=None)
+        return app_key(pl.col(column)).replace_strict(keys["key"], keys["entry"], default=None)
 
     found = pl.coalesce(among(ids, "app"), among(names, "app"), among(names, "name"))
     return apps.select(entry=found.cast(pl.UInt32)).to_series()
 
 
+def catalogued(entries: pl.Series) -> pl.DataFrame:
+    """The catalogue's `name` and `description` for each of `entries`, or nulls."""
+    return catalogue().select(pl.col("name", "description").gather(entries))
+
+
 @cache
 def _keys() -> tuple[pl.DataFrame, pl.DataFrame]:
     rows = catalogue().with_row_index("entry")
-    ids = rows.group_by(key=folded(pl.col("app"))).agg(pl.col("entry").first())
-    names = rows.group_by(key=folded(pl.col("name"))).agg(
+    ids = rows.group_by(key=app_key(pl.col("app"))).agg(pl.col("entry").first())
+    names = rows.group_by(key=app_key(pl.col("name"))).agg(
         pl.col("entry").first(), agreed=pl.col("category").n_unique() == 1
     )
     return ids, names.filter("agreed")
