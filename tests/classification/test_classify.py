@@ -98,6 +98,11 @@ def test_a_taxonomy_works_from_its_names_alone(encoder):
     assert categories(apps, taxonomy=names, encoder=encoder) == names
 
 
+def test_category_names_may_be_run_together():
+    names = ["musicaudioradio", "socialnetworks", "entertainment", "systemapp"]
+    assert categories(["com.spotify.music", "com.facebook.katana"], taxonomy=names) == names[:2]
+
+
 def test_descriptions_give_codes_a_meaning():
     taxonomy = {"C1": "Listening to songs", "C2": "Sending messages to friends"}
     assert categories(["com.whatsapp", "com.spotify.music"], taxonomy=taxonomy) == ["C2", "C1"]

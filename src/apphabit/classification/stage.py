@@ -15,7 +15,7 @@ from apphabit.classification import ridge
 from apphabit.classification.maxent import Features, Floats, MaxEnt, Numbers, Prior
 from apphabit.classification.neighbours import Neighbours
 
-_PENALTY = 1.0
+_PENALTY = 2.0
 # The dual form is cubic in its rows. More examples are solved in blocks, whose weights are averaged.
 BLOCK = 8_000
 # The prior's mean, deviation and floor for each paired feature, in the order of `_features`. Leaving an example
@@ -23,7 +23,7 @@ BLOCK = 8_000
 _SHARED = {
     "log expectation": (1.0, 0.1, 0.0),
     "expectation": (0.0, 1.0, -np.inf),
-    "correction from words": (5.5, 2.0, 2.0),
+    "correction from words": (6.5, 2.0, 2.0),
     "corrected expectation, levelling off": (0.0, 2.0, 0.0),
     "correction from contexts": (0.0, 1.0, 0.0),
     "nearest by spelling": (0.0, 1.0, 0.0),
@@ -132,7 +132,9 @@ def _features(expected: Floats, say: Floats, corrections: Sequence[Floats], near
     corrected = say * expected + from_words
     levelled = -((1 - corrected).clip(0) ** 2) / 2
     paired = np.stack([np.log(expected + 1e-4), expected, from_words, levelled, from_contexts], axis=2)
-    return Features(corrected, np.concatenate([paired, *near], axis=2))
+    # With a weight for each pair of categories, MaxEnt learns which ones the user's labels confuse or prefer.
+    own = np.c_[corrected, np.sqrt(expected), np.full(len(expected), 0.5)]
+    return Features(own, np.concatenate([paired, *near], axis=2))
 
 
 def _weigh(features: Features, labels: Numbers, say: Floats) -> tuple[Floats, Floats]:
@@ -141,8 +143,7 @@ def _weigh(features: Features, labels: Numbers, say: Floats) -> tuple[Floats, Fl
     Leaving out a category's only example would teach it that examples mislead. And labels may cover only the
     categories that a user corrected, which must not teach it that the others never occur.
     """
-    categories = features.paired.shape[1]
-    own = np.zeros((categories, categories))
+    own = np.zeros((features.own.shape[1], features.paired.shape[1]))
     taught = np.flatnonzero(np.bincount(labels) > 1)
     if len(taught) < 2:
         return own, _MEAN

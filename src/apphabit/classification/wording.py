@@ -42,11 +42,9 @@ def enriched(apps: pl.DataFrame) -> pl.DataFrame:
 
 
 def phrased(names: Sequence[str], texts: Sequence[str] | None = None) -> pl.DataFrame:
-    """Names of categories as titled apps, so that the two can be compared. People do not run their words together."""
+    """Names of categories as titled apps, so that the two can be compared."""
     table = pl.DataFrame({"app": "", "name": names, "text": texts or ""})
-    return table.with_columns(
-        pl.col("text").str.normalize(), text.title(), words=text.title(), entry=pl.lit(None, pl.UInt32)
-    )
+    return titled(table.with_columns(pl.col("text").str.normalize(), entry=pl.lit(None, pl.UInt32)))
 
 
 def titled(apps: pl.DataFrame) -> pl.DataFrame:
