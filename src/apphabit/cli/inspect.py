@@ -21,7 +21,7 @@ def command(logs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
     from apphabit.logs.summary import by_person, summarise
 
     log = read(logs, **reading)
-    summary = summarise(log) | {"by_person": by_person(log)}
+    summary: dict[str, Any] = summarise(log) | {"by_person": by_person(log)}
     if as_json:
         print_json(summary)
         return

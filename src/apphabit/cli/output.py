@@ -1,5 +1,6 @@
 """Results on standard output, as a table or as JSON."""
 
+import io
 import json
 import os
 import sys
@@ -34,6 +35,9 @@ def print_table(rows: Iterable[Mapping[str, Any]], title: str | None = None) -> 
         table.add_column(Text(_cell(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row.values()))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, output to a file is in a code page that lacks most of the world's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     if title:
         console.print(Text(_cell(title), style="bold"))
