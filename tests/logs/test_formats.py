@@ -44,7 +44,7 @@ def test_activitywatch_counts_no_time_away_from_the_keyboard(tmp_path):
     events = [
         window(at("08:00:00"), 3600, app="Code", title="one"),
         window(at("09:00:00"), 600, app="Code", title="two"),
-        window(at("09:10:00"), 60, app="Mail"),
+        window(at("09:10:00"), "60", app="Mail"),
         window(at("09:11:00"), 30_000, app="Slack"),
         window(at("20:00:00"), None, app="Code"),
     ]

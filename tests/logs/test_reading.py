@@ -1,7 +1,9 @@
 """Files as people save them, several at once, and the commands."""
 
+import bz2
 import gzip
 import json
+import lzma
 import random
 import zipfile
 from datetime import datetime
@@ -9,9 +11,11 @@ from datetime import datetime
 import pandas as pd
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
 import apphabit
+from apphabit.cli import cli
 from apphabit.errors import ApphabitError
 from apphabit.logs import partitions
 from apphabit.logs.grids import delimited
@@ -88,6 +92,34 @@ def test_other_encodings(file, encoding):
     assert_frame_equal(read(path, encoding=encoding).launches, read(file(CLEAN)).launches)
 
 
+@pytest.mark.parametrize("compress", [bz2.compress, lambda text: bz2.compress(text, 1), lzma.compress])
+def test_compressed_files(file, compress):
+    assert_frame_equal(read(file(compress(CLEAN.encode()), "packed")).launches, read(file(CLEAN)).launches)
+
+
+def test_a_typed_diary(file):
+    rows = ["9am,a,5", "10 P.M.,b,5\u00a0min", "10:30 pm,c,0:05:00"]
+    launches = read(file("Date,Time,App,Minutes\n" + "".join(f"13/3/2025,{row}\n" for row in rows))).launches
+    assert launches["time"].dt.strftime("%d %H:%M").to_list() == ["13 09:00", "13 22:00", "13 22:30"]
+    assert launches["duration"].to_list() == [300, 300, 300]
+
+
+@pytest.mark.parametrize(
+    ("events", "durations"),
+    [
+        ([1, 2, 10, 1, 16], [600, 600]),
+        (["ACTIVITY_RESUMED", "SCREEN_NON_INTERACTIVE", "NOTIFICATION_SEEN", "ACTIVITY_RESUMED", "x"], [600, None]),
+        ([1, 1, 2, 2, 1], [None] * 5),
+    ],
+)
+def test_androids_events_in_any_table(events, durations):
+    times = [datetime(2025, 3, 13, 8, 10 * at) for at in range(5)]
+    assert (
+        read(pl.DataFrame({"time": times, "app": "a", "event_type": events})).launches["duration"].to_list()
+        == durations
+    )
+
+
 def test_tables_in_memory(file):
     table = pl.read_csv(file(CLEAN), schema_overrides={"user": pl.Categorical}, try_parse_dates=True)
     log = read(file(CLEAN))
@@ -138,6 +170,11 @@ def test_inspect_prints_tables(file, run):
     assert ["rows", "kept", "3"] in lines
     assert ["007", "2", "1", "2025-03-13", "08:15:07", "2025-03-13", "09:00:00"] in lines
     assert ["duplicate", "3", "5,", "6,", "7"] in lines
+
+
+def test_tables_print_in_any_code_page(file):
+    result = CliRunner(charset="cp1252").invoke(cli, ["inspect", str(file(CLEAN.replace("NA", "微")))])
+    assert "\\u5fae" in result.stdout
 
 
 @pytest.mark.parametrize("broken", ['{"time": "2025', '{"app":' * 5000 + "1" + "}" * 5000], ids=["cut", "deep"])

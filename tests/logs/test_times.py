@@ -56,6 +56,10 @@ def test_local_spellings(spelling, rows):
         "1741979700000000",
         1741979700000000000,
         "1.7419797e12",
+        "1,741,979,700,000",
+        "1.741.979.700.000,00",
+        "1.741.979.700",
+        "1\u00a0741\u00a0979\u00a0700",
         "2025-03-14T19:15:00Z",
         "2025-03-14 19:15:00+00:00",
         "2025-03-14 19:15 UTC",
@@ -66,6 +70,11 @@ def test_utc_needs_a_zone(spelling):
     assert parse(spelling, timezone="europe/berlin") == parse(spelling, timezone="+01:00") == [(MOMENT, 3600)]
     with pytest.raises(ApphabitError, match="--timezone"):
         parse(spelling)
+
+
+def test_an_unknown_zone_is_answered_with_its_city():
+    with pytest.raises(ApphabitError, match="such as America/New_York"):
+        parse("2025-03-14 20:15", timezone="new york")
 
 
 def test_fractions_noon_and_midnight():

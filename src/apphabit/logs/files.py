@@ -24,7 +24,7 @@ from apphabit.errors import ApphabitError
 ZIP = b"PK\x03\x04"
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
@@ -106,18 +106,15 @@ class File:
             return self.path if not self.member and isinstance(stream, io.BufferedReader) else stream.read()
 
 
-def _starts(stream: IO[bytes], mark: bytes) -> bool:
-    found = stream.read(len(mark))
+def _start(stream: IO[bytes]) -> bytes:
+    start = stream.read(16)
     stream.seek(0)
-    return found == mark
+    return start
 
 
 def _unpacked(stream: IO[bytes]) -> IO[bytes]:
-    for mark, unpack in _COMPRESSIONS.items():
-        if _starts(stream, mark):
-            unpacked: IO[bytes] = unpack(stream)
-            return unpacked
-    return stream
+    start = _start(stream)
+    return next((unpack(stream) for mark, unpack in _COMPRESSIONS.items() if start.startswith(mark)), stream)
 
 
 def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[File]:
@@ -172,7 +169,7 @@ class _Archive:
             shutil.copyfileobj(unpacked, plain)
             plain.seek(0)
         self.open: Callable[[str], Any]
-        if _starts(plain, ZIP):
+        if _start(plain).startswith(ZIP):
             folder = zipfile.ZipFile(plain)
             self.names, self.open = [name for name in folder.namelist() if not name.endswith("/")], folder.open
         else:

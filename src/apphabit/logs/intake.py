@@ -77,10 +77,10 @@ class Intake:
         for batch in table.batches(self.tally, typed=["time"]):
             yield batch.with_columns(moments.read(batch))
 
-    def durations(self, cells: pl.Series, table: Table) -> pl.Series:
-        """A column of lengths of time, in seconds."""
+    def durations(self, cells: pl.Series, table: Table, unit: float = 1.0) -> pl.Series:
+        """A column of lengths of time, in seconds. A bare number counts `unit` seconds."""
         # Spreadsheets separate cells with semicolons where the comma is the decimal mark.
-        values = seconds(cells, decimal_comma=table.header.part == ";")
+        values = seconds(cells, unit=unit, decimal_comma=table.header.part == ";")
         self.tally.emptied["duration"] += count_unread(cells, values)
         return values
 

@@ -73,5 +73,5 @@ class Moments:
         # A workbook gives a day to each time of day, and a midnight to each date.
         clock = pl.col(self._column).cast(pl.String).str.replace(r"^(1899-12-3\d|190[04]-01-01) ", "")
         day = pl.col("date").cast(pl.String).str.replace(r"[ T]00:00:00(\.0+)?$", "")
-        alone = clock.str.contains(r"^\d{1,2}(:\d\d|\.\d\d(\.\d\d)?$)")
+        alone = clock.str.contains(r"(?i)^\d{1,2}(:\d\d|\.\d\d(\.\d\d)?$| ?[ap]\.?m)")
         return batch.select(pl.when(alone).then(day + " " + clock).otherwise(clock)).to_series()

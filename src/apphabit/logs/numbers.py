@@ -26,7 +26,8 @@ def numbers(cells: pl.Series, *, thousands: bool = False, decimal_comma: bool = 
 def _ungrouped(text: pl.Series, decimal_comma: bool) -> pl.Series:
     grouped = {mark: text.str.contains(pattern) for mark, pattern in _GROUPED.items()}
     for decimal, group in (".,", ",."):
-        if (text.str.contains(rf"^[-+\d.,]*[{decimal}]\d+$") & ~grouped[decimal]).any():
+        ends_in_decimals = text.str.contains(rf"^[-+\d.,]*[{decimal}]\d+$") & ~grouped[decimal]
+        if (ends_in_decimals | (grouped[group] & (text.str.count_matches(group, literal=True) > 1))).any():
             marks = text.str.contains(rf"^[-+\d{group}]+[{decimal}]\d+$") | grouped[group]
             return text.str.replace_all(group, "", literal=True).zip_with(marks.fill_null(False), text)
     return text if decimal_comma else null_where(text, grouped[","])
@@ -44,12 +45,12 @@ def count_unread(cells: pl.Series, values: pl.Series) -> int:
     return int((~cells.filter(values.is_null()).str.contains(_MISSING)).sum())
 
 
-def seconds(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
-    """Lengths of time from numbers, `1:02:03`, `02:03`, `1h 2m 3s` or `PT2M3S`. A negative one is unknown."""
+def seconds(cells: pl.Series, *, unit: float = 1.0, decimal_comma: bool = False) -> pl.Series:
+    """Lengths of time from `1:02:03`, `02:03`, `1h 2m 3s`, `PT2M3S` or counts of `unit` seconds. None is negative."""
     if cells.dtype == pl.Duration:
         values = cells.dt.total_microseconds() / 1e6
     else:
-        values = numbers(cells, thousands=True, decimal_comma=decimal_comma)
+        values = numbers(cells, thousands=True, decimal_comma=decimal_comma) * unit
         if values.null_count() > cells.null_count() and cells.dtype in (pl.String, pl.Time):
             values = values.fill_null(_spelled_seconds(cells.cast(pl.String)))
     return null_where(values, values < 0)
@@ -58,7 +59,7 @@ def seconds(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 def _spelled_seconds(text: pl.Series) -> pl.Series:
     # pandas and workbooks put a day before a length of time.
     clock = r"^(?:0 days |1899-12-3\d )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
-    words = r"(?i)^(?:pt)?(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m(?:in[a-z]*)? ?)?(?:(\d+(?:\.\d+)?) ?s[a-z]*)?$"
+    words = r"(?i)^(?:pt)?(?:(\d+)\s?h[a-z]*\s?)?(?:(\d+)\s?m(?:in[a-z]*)?\s?)?(?:(\d+(?:\.\d+)?)\s?s[a-z]*)?$"
     parts, spoken = (text.str.extract_groups(form).struct.unnest() for form in (clock, words))
     parts = parts.select(pl.col(column.name).fill_null(column).cast(pl.Float64, strict=False) for column in spoken)
     total = pl.sum_horizontal(pl.nth(0) * 3600, pl.nth(1) * 60, pl.nth(2))

@@ -25,6 +25,7 @@ _REWRITES = {
     r"(\d)(?:st|nd|rd|th)\b": "${1}",
     r"^(\d{4})(\d\d)(\d\d)[t_ -]?(\d\d):?(\d\d):?(\d\d)?": "${1}-${2}-${3} ${4}:${5}:${6}",
     r":$": "",
+    r"( \d{1,2}) ?([ap]\.?m\.?)$": "${1}:00 ${2}",
     # Chinese, Japanese and Korean put the half of the day first.
     r"(?:上午|午前|오전) ?([\d:]+)$": "${1} am",
     r"(?:下午|午後|오후) ?([\d:]+)$": "${1} pm",
@@ -33,6 +34,8 @@ _REWRITES = {
 }
 _WHOLE = len("2025-03-02 08:15:07")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d|)")
+# A spreadsheet may group an epoch's digits.
+_NUMBER = r"^([-+\d.,eE]+|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)$"
 # 201604200815 and 20160420081507 are dates. As counts of milliseconds they would lie in 1976 and 2608.
 _COMPACT = ((1.9e11, 2.1e11), (1.9e13, 2.1e13))
 # From this many cells on, it pays to read each distinct date and time of day once.
@@ -100,8 +103,8 @@ class Speller:
 
     def _numbers(self, cells: pl.Series) -> pl.DataFrame:
         if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > cells.null_count():
-            cells = null_where(cells, ~cells.str.contains(r"^[-+\d.,eE]+$"))
-        values = numbers(cells)
+            cells = null_where(cells, ~cells.str.contains(_NUMBER))
+        values = numbers(cells, thousands=True, decimal_comma=True)
         compact = values.is_between(*_COMPACT[0]) | values.is_between(*_COMPACT[1])
         if compact.sum() * 2 > values.count():
             digits = null_where(values, ~compact).cast(pl.Int64).cast(pl.String).str.pad_end(14, "0")

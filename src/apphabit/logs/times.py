@@ -36,7 +36,9 @@ def _zone(name: str) -> str | int | None:
 def check_time_options(timezone: str | None, date_order: str | None) -> None:
     """Refuse an unknown zone or date order."""
     if timezone is not None and _zone(str(timezone)) is None:
-        raise ApphabitError(f"--timezone {timezone} is unknown. Give a name such as Europe/Berlin, or +02:00.")
+        city = "/" + str(timezone).rpartition("/")[2].replace(" ", "_").lower()
+        near = min((zone for zone in available_timezones() if zone.lower().endswith(city)), default="Europe/Berlin")
+        raise ApphabitError(f"--timezone {timezone} is unknown. Give a name such as {near}, or +02:00.")
     if date_order not in (None, *DATE_ORDERS):
         raise ApphabitError(f"--date-order {date_order} is unknown. Give one of {', '.join(DATE_ORDERS)}.")
 

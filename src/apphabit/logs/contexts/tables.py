@@ -70,7 +70,7 @@ def _find(source: Source, settings: Reading) -> Table:
         cells = first[role].head(1000).drop_nulls().cast(pl.String, strict=False)
         if cells.str.contains(_TIME_LIKE).sum() * 2 < len(cells):
             del positions[role]
-    if "event" in first and not starts_and_ends(first["event"]):
+    if "event" in first and not starts_and_ends(first):
         del positions["event"]
     if "time" not in positions and "date" in positions:
         positions["time"] = positions.pop("date")

@@ -23,7 +23,7 @@ _NAMELESS_HOSTS = ("", "unknown", "localhost")
 _WINDOWS, _PRESENCE = "currentwindow", "afkstatus"
 _BUCKET_KEYS = ("type", "hostname", "id", "created")
 _EVENT = pl.Schema(
-    {"timestamp": pl.String, "duration": pl.Float64, "app": pl.String, "name": pl.String, "away": pl.Boolean}
+    {"timestamp": pl.String, "duration": pl.String, "app": pl.String, "name": pl.String, "away": pl.Boolean}
 )
 
 
@@ -105,8 +105,7 @@ def _person(bucket: _Bucket, source: Source, intake: Intake, several_hosts: bool
 def _shrink(item: dict[str, Any]) -> Any:
     if "timestamp" not in item or not isinstance(data := item.get("data"), dict):
         return item
-    duration, name, package = item.get("duration"), as_cell(data.get("app")), as_cell(data.get("package"))
-    length = float(duration) if isinstance(duration, int | float) and abs(duration) < 1e12 else None
+    length, name, package = as_cell(item.get("duration")), as_cell(data.get("app")), as_cell(data.get("package"))
     return as_cell(item["timestamp"]), length, package or name, name if package else None, data.get("status") == "afk"
 
 

@@ -63,11 +63,11 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
         if nameless is None:
             starts.require_hours(batch)
             nameless = "user" in batch and not any(rows["user"].count() for rows in _again(table, batch))
-            of_events = "event" in batch and starts_and_ends(batch["event"])
+            of_events = "event" in batch and starts_and_ends(batch)
         _check_quotes(batch, source)
         _check_one_person(batch, table)
         rows = batch.with_columns(starts.read(batch))
-        lengths = [intake.durations(batch[name], table) * scale for name, scale in _SECONDS_IN.items() if name in batch]
+        lengths = [intake.durations(batch[name], table, unit) for name, unit in _SECONDS_IN.items() if name in batch]
         if ends and not lengths:
             span = ends.read(batch).select(INSTANT).to_series() - rows.select(INSTANT).to_series()
             # An end that shares its row's date lies on the next day if it is much earlier than the start.

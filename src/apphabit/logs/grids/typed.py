@@ -73,10 +73,13 @@ class Parquet(Frame):
 
     def _slices(self, columns: list[pl.Expr]) -> Iterator[pl.DataFrame]:
         # Slices, since a stream would read far ahead of its consumer.
+        query = self._frame.lazy()
+        for start in range(0, self._collected(query.select(pl.len())).item(), 2 * BATCH_ROWS):
+            yield from self._collected(query.slice(start, 2 * BATCH_ROWS).select(columns)).iter_slices(BATCH_ROWS)
+
+    def _collected(self, query: pl.LazyFrame) -> pl.DataFrame:
         with _refusing(self._file, pl.exceptions.PolarsError, OSError):
-            query = self._frame.lazy()
-            for start in range(0, query.select(pl.len()).collect().item(), 2 * BATCH_ROWS):
-                yield from query.slice(start, 2 * BATCH_ROWS).select(columns).collect().iter_slices(BATCH_ROWS)
+            return query.collect()
 
 
 @contextmanager
