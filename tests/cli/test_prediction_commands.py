@@ -59,6 +59,15 @@ def test_a_time_in_utc_is_read_in_the_zone_given(run, model, source):
     assert zoned["suggestions"] == answer(run, source, "--user", "u1", "--at", "2025-03-09T08:00")["suggestions"]
 
 
+def test_a_time_in_utc_is_shown_on_the_clock_that_it_is_read_by(run, log):
+    run("fit", "log.csv", "--timezone", "Asia/Tokyo", "--method", "sta", "-o", "zoned")
+    assert answer(run, "zoned", "--user", "u1", "--at", "2025-03-08T23:00Z")["at"] == "2025-03-09T08:00:00+09:00"
+
+
+def test_a_log_keeps_its_crowd_when_a_user_is_picked(run, log):
+    assert answer(run, "log.csv", "--user", "stranger")["suggestions"]
+
+
 def test_an_empty_answer_is_explained(run, model, tmp_path):
     assert "nothing to suggest" in run("predict", "log.csv", "--at", "0001-01-01T00:00+05:00").stderr
     (tmp_path / "q.csv").write_text("user\nu1\nu2\n")

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import chisquare
 
-from apphabit.embedding.descent import BATCH, GROUP, Run, Scratch, descend, padded
+from apphabit.embedding.descent import BATCH, GROUP, Run, Scratch, descend
 from apphabit.embedding.streams import alias_table, lay_out
+from apphabit.native.arrays import padded
 from tests.embedding.helpers import place_graph
 
 SMALL = place_graph(3, 5, [0, 0, 1, 1, 2, 2], [0, 1, 1, 2, 1, 4], [1, 8, 3, 2, 5, 1])

@@ -79,6 +79,12 @@ def test_the_command_writes_every_table_and_figure(run, tmp_path):
         assert imread(tmp_path / "out" / f"{name}.png").std() > 0.02
 
 
+@pytest.mark.parametrize("mistake", [{"min_launches": "x"}, {"min_launches": 2.5}, {"max_spread": 90}])
+def test_a_filter_out_of_range_is_refused(mistake):
+    with pytest.raises(apphabit.ApphabitError, match=f"{next(iter(mistake))} must be"):
+        apphabit.study(log(), **mistake)
+
+
 def test_the_papers_filters_are_on_by_default():
     launches = launches_of(["everywhere", "rare", *(["everywhere", "often", "also"] * 20), *["everywhere"] * 900])
     for filters, apps in (({}, 2), ({"min_launches": None}, 3), ({"min_launches": None, "max_spread": None}, 4)):

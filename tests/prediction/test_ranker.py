@@ -87,7 +87,7 @@ def test_the_forward_pass_matches_the_oracle():
 @pytest.mark.parametrize("name", layout.Weights._fields)
 def test_the_gradient_matches_finite_differences_of_the_oracle(name):
     trainer, vector = Trainer(examples(), None), shipped_weights()
-    trainer.losses(vector, CHOSEN, with_gradient=True)
+    trainer.chances(vector, CHOSEN, with_gradient=True)
     direction = np.zeros(layout.SIZE)
     some = getattr(layout.flat_parts(direction), name)
     some[:] = np.random.default_rng(1).normal(size=len(some))

@@ -1,5 +1,6 @@
 """The CAP paper's experiments, with its filters of apps and with app types from the classifier."""
 
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from apphabit.api.categories import app_types
@@ -9,6 +10,16 @@ from apphabit.evaluation.study.results import Study
 from apphabit.logs.filters import PAPER_MAX_SPREAD, PAPER_MIN_LAUNCHES, filter_apps
 from apphabit.logs.reading import read
 from apphabit.progress import note, warn
+from apphabit.settings import check_ranges
+
+
+@dataclass(frozen=True)
+class _Filters:
+    min_launches: int | None
+    max_spread: float | None
+
+    def __post_init__(self) -> None:
+        check_ranges(self, min_launches=(0, 10**12), max_spread=(0, 1))
 
 
 def study(
@@ -23,8 +34,8 @@ def study(
 
     As in the paper, rare apps and those used nearly everywhere and always are dropped first. None turns a filter off.
     """
-    chosen, log = embedding_settings(settings), read(log)
-    filtered = filter_apps(log, min_launches=min_launches, max_spread=max_spread)
+    filters, chosen, log = _Filters(min_launches, max_spread), embedding_settings(settings), read(log)
+    filtered = filter_apps(log, **asdict(filters))
     whole, kept = len(log), len(filtered)
     if kept < min(whole, 2):
         warn("The paper's app filters would leave nothing to study, so all apps are kept.")

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import signal
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -70,9 +71,16 @@ def cli() -> None:
     logger.setLevel(logging.INFO)
 
 
+def _report_unraisable(failure: "sys.UnraisableHookArgs") -> None:
+    """After Ctrl-C within Polars, Python raises it a second time, wherever cleaning up has got to."""
+    if not isinstance(failure.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(failure)
+
+
 def main() -> None:
     """Run the command. A polite kill cleans up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _report_unraisable
     # Importing Numba makes half a million lasting objects. Looking through them is a fifth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

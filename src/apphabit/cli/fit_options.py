@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from apphabit.prediction.settings import METHODS, FitSettings
+from apphabit.settings import cores
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -22,7 +23,7 @@ _OPTIONS = (
         help="How many people must use an app before it is offered to anyone else.",
     ),
     click.option("--seed", default=FitSettings.seed, help="Seeds the training."),
-    click.option("--threads", default=FitSettings().threads, show_default="all cores", help="How many threads work."),
+    click.option("--threads", type=int, default=cores, show_default="all cores", help="How many threads work."),
 )
 
 

@@ -35,7 +35,7 @@ def _open(sources: tuple[str, ...], at: str | None, reading: dict[str, Any]) -> 
     from apphabit.api.predict import as_of
     from apphabit.logs.reading import read
 
-    return as_of(read(sources, **reading), at)
+    return as_of(read(sources, **reading, everyone=True), at)
 
 
 def _print_suggestions(
@@ -43,11 +43,12 @@ def _print_suggestions(
 ) -> None:
     """Answer one query, and say for whom and when."""
     from apphabit.prediction import times
+    from apphabit.prediction.history import EMPTY
 
     user = model.whose(user)
     if user not in model.states:
         warn(f"There are no launches of {user!r} here, so only apps that many people use can be suggested.")
-    when, basis = model.default_time(user) if at is None else (times.parse(at), "as asked")
+    when, basis = times.query_time(None if at is None else times.parse(at), model.states.get(user, EMPTY))
     suggestions = [each._asdict() for each in model.predict(user, when, place, **wanted)]
     if not suggestions:
         warn(f"There is nothing to suggest. {_ONLY_KNOWN}")

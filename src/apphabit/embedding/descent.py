@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from apphabit.embedding.streams import Edges, draw, is_edge
 from apphabit.native import kernel, step
+from apphabit.native.arrays import aligned_zeros, padded
 from apphabit.native.lanes import WIDTH, load, prefetch, splat, store, totals, where_above
 
 # Samples are drawn a batch ahead of their updates, so that cache misses overlap on large graphs.
@@ -14,7 +15,6 @@ BATCH = 96
 # The errors of this many samples are computed before any is applied, as by four asynchronous threads.
 # One sample at a time leaves the processor waiting for each sigmoid.
 GROUP = 4
-_FLOATS_A_CACHE_LINE = 16
 _FLOATS_IN_CACHE = 2**18
 # Numba checks a signed index for wrapping round, at every use.
 _unsigned = np.uint64
@@ -58,19 +58,6 @@ class Scratch(NamedTuple):
             products=aligned_zeros(len(labels), WIDTH),
             pulls=aligned_zeros(len(labels)),
         )
-
-
-def padded(length: int) -> int:
-    """The next length that fills whole vector registers."""
-    return -(-length // WIDTH) * WIDTH
-
-
-def aligned_zeros(*shape: int) -> NDArray[np.float32]:
-    """Zeros that start on a cache line and share none with another array, which another thread may own."""
-    size = int(np.prod(shape))
-    room = np.zeros(size + 2 * _FLOATS_A_CACHE_LINE, np.float32)
-    start = -room.ctypes.data // room.itemsize % _FLOATS_A_CACHE_LINE
-    return room[start : start + size].reshape(shape)
 
 
 @kernel

@@ -1,10 +1,10 @@
 """How the graphs are built and embedded."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Literal
 
 from apphabit.errors import ApphabitError
+from apphabit.settings import check_ranges
 
 # The kinds of node. Each graph joins apps to one kind, and is named after it.
 Kind = Literal["app", "place", "time", "category"]
@@ -14,17 +14,6 @@ Role = Literal["common", "given", "emitted"]
 ROLES: tuple[Role, ...] = ("common", "given", "emitted")
 MINUTES_A_DAY = 24 * 60
 NEAREST = 10
-
-
-def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
-    """Refuse a setting that is no number within its range. None stands for a default that is worked out later."""
-    for name, (least, most) in ranges.items():
-        value, declared = getattr(settings, name), type(settings).__annotations__[name]
-        whole = declared in (int, int | None)
-        if value is None and declared == int | None:
-            continue
-        if not isinstance(value, Integral if whole else Real) or not least <= float(value) <= most:
-            raise ApphabitError(f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}.")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from apphabit.embedding.descent import BATCH, Run, Scratch, aligned_zeros, descend, padded
+from apphabit.embedding.descent import BATCH, Run, Scratch, descend
 from apphabit.embedding.edges import count_edges
 from apphabit.embedding.graphs import Graphs, build_graphs
 from apphabit.embedding.settings import EmbeddingSettings
@@ -21,7 +21,9 @@ from apphabit.embedding.space import Space
 from apphabit.embedding.streams import Edges, lay_out
 from apphabit.errors import ApphabitError
 from apphabit.logs.table import Log
+from apphabit.native.arrays import aligned, aligned_zeros, padded
 from apphabit.progress import progress
+from apphabit.settings import cores
 
 _SAMPLES_A_ROOT_EDGE = 20_000
 _MOST_VALUES = 2**30
@@ -84,7 +86,7 @@ def train(graphs: Graphs, settings: EmbeddingSettings) -> Space:
 
 
 def _run(teams: list[_Team], edges: Edges, settings: EmbeddingSettings, random: np.random.Generator) -> None:
-    threads = settings.threads or _cores()
+    threads = settings.threads or cores()
     table, samples = teams[0].table, teams[0].samples
     between_merges = max(_SAMPLES_A_ROW_BETWEEN_MERGES * len(table), 20_000)
     copies = min(
@@ -95,7 +97,7 @@ def _run(teams: list[_Team], edges: Edges, settings: EmbeddingSettings, random: 
     copies = max(copies, 1)
     length = _SLICE_VALUES // (table.shape[1] * (settings.negatives + 1))
     length = (length if copies == 1 else between_merges) // BATCH * BATCH + BATCH
-    tables = [[team.table] if copies == 1 else [_copy(team.table) for _ in range(copies)] for team in teams]
+    tables = [[team.table] if copies == 1 else [aligned(team.table) for _ in range(copies)] for team in teams]
     keys = random.integers(2**62, size=len(teams)).tolist()
 
     def work(team: int, copy: int, start: int) -> int:
@@ -135,14 +137,3 @@ def merge(table: NDArray[np.float32], copies: list[NDArray[np.float32]]) -> None
     table += moved * share[:, None]
     for copy in copies:
         copy[:] = table
-
-
-def _copy(table: NDArray[np.float32]) -> NDArray[np.float32]:
-    copy = aligned_zeros(*table.shape)
-    copy[:] = table
-    return copy
-
-
-def _cores() -> int:
-    """Polars already allows for CPU affinity and a container's quota."""
-    return pl.thread_pool_size()

@@ -10,8 +10,17 @@ from apphabit.native import step
 @step
 def first_at_least(values: NDArray[Any], least: int) -> int:
     """The index of the first of the sorted `values` that is not below `least`, or their number."""
-    low, high = 0, len(values)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if values[middle] < least else (low, middle)
+    low, span = 0, len(values)
+    while span:
+        half = span // 2
+        # Arithmetic in place of a branch, which the processor would guess wrong half of the time.
+        low += (span - half) * (values[low + half] < least)
+        span = half
     return low
+
+
+@step
+def index_of(values: NDArray[Any], value: int) -> int:
+    """Where a value is among the sorted `values`, or -1."""
+    at = first_at_least(values, value)
+    return at if at < len(values) and values[at] == value else -1

@@ -11,8 +11,8 @@ from apphabit.prediction.encoding import Span
 from apphabit.prediction.history import EMPTY, Records, advance
 from apphabit.prediction.model import NO_LAUNCHES, Model, Suggestion, Wanted
 from apphabit.prediction.ranking import MISSED, NO_SWITCH, SUGGESTION, TOO_EARLY
-from apphabit.prediction.settings import cores
 from apphabit.progress import note
+from apphabit.settings import cores
 
 TOP = 10
 # Rows in one call of a kernel, which Ctrl-C cannot stop.

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apphabit.embedding.settings import check_ranges
 from apphabit.native import kernel, part
-from apphabit.prediction.embedded import SHARPNESS, Embedded, Lookup, place_row
+from apphabit.native.search import index_of
+from apphabit.prediction.embedded import SHARPNESS, Embedded, Lookup
 from apphabit.prediction.history import HOUR, NO_PLACE, Moment, Person, Records, State
 from apphabit.prediction.ranking import Job, answer
 from apphabit.prediction.vectors import Vectors, add_row, rank_with_own_apps, reasons_by_profile
 from apphabit.prediction.vocabulary import Vocabulary
+from apphabit.settings import check_ranges
 
 # A launch this many times τ before the latest weighs under 1e-5 of it.
 _HORIZON = 12
@@ -56,7 +57,7 @@ def score(given: Parameters, person: Person, now: Moment, found: Records) -> int
         oldest = i == 0 or tail[-1].time - tail[i - 1].time > _HORIZON * given.tau
         if oldest or tail[i - 1].place != tail[i].place:
             if tail[i].place != NO_PLACE:
-                add_row(profile, lookup.places, place_row(lookup, tail[i].place), stay)
+                add_row(profile, lookup.places, index_of(lookup.place_keys, tail[i].place), stay)
             stay = 0.0
         if oldest:
             break

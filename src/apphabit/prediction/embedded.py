@@ -12,7 +12,6 @@ from apphabit.embedding.settings import MINUTES_A_DAY, EmbeddingSettings, Kind
 from apphabit.embedding.space import Space, unit
 from apphabit.embedding.training import embed
 from apphabit.logs.table import Log
-from apphabit.native import step
 from apphabit.prediction.method import Method, Training
 from apphabit.prediction.vectors import Vectors, in_lanes
 from apphabit.prediction.vocabulary import Vocabulary, place_key
@@ -49,17 +48,6 @@ def lookup_of(space: Space, ids: Sequence[str]) -> Lookup:
     fitted = np.flatnonzero(apps >= 0).max(initial=-1) + 1
     times = space.rows("time", map(space.slot, range(MINUTES_A_DAY)))
     return Lookup(gather("app", apps[:fitted]), gather("place", order), keys[order], gather("time", times))
-
-
-@step
-def place_row(lookup: Lookup, key: int) -> int:
-    """The row of `lookup.places` for a place key, or -1."""
-    keys, row, span = lookup.place_keys, 0, len(lookup.place_keys)
-    while span > 1:
-        half = span // 2
-        row += half * (keys[row + half] <= key)
-        span -= half
-    return row if span and keys[row] == key else -1
 
 
 def holders_of(log: Log, types: pl.DataFrame) -> Holders:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apphabit.embedding.settings import KINDS, EmbeddingSettings, check_ranges
+from apphabit.embedding.settings import KINDS, EmbeddingSettings
 from apphabit.native import kernel, part
-from apphabit.prediction.embedded import SHARPNESS, Embedded, Lookup, place_row
+from apphabit.native.search import index_of
+from apphabit.prediction.embedded import SHARPNESS, Embedded, Lookup
 from apphabit.prediction.history import DAY, Moment, Person, Records, State
 from apphabit.prediction.ranking import Job, answer
 from apphabit.prediction.vectors import Vectors, add_row, rank_with_own_apps, reasons_by_profile
 from apphabit.prediction.vocabulary import Vocabulary
+from apphabit.settings import check_ranges
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def _score(given: _Parameters, person: Person, now: Moment, found: Records) -> i
     if person.launches == 0:
         return 0
     profile, shares = np.zeros(lookup.apps.shape[1], np.float32), np.empty(len(person.apps), np.float32)
-    add_row(profile, lookup.places, place_row(lookup, now.place), 1.0)
+    add_row(profile, lookup.places, index_of(lookup.place_keys, now.place), 1.0)
     add_row(profile, lookup.times, now.clock % DAY // 60, 1.0)
     for slot in range(len(shares)):
         shares[slot] = person.apps[slot].count / person.launches

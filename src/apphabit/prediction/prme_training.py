@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from apphabit.embedding.settings import check_ranges
 from apphabit.logs.table import INSTANT, Log
 from apphabit.native import kernel, step
 from apphabit.prediction import encoding
@@ -15,6 +14,7 @@ from apphabit.prediction.history import HOUR, NOBODY
 from apphabit.prediction.vectors import Vectors
 from apphabit.prediction.vocabulary import Vocabulary
 from apphabit.progress import progress
+from apphabit.settings import check_ranges
 
 CASE = np.dtype([("user", "<i4"), ("previous", "<i4"), ("app", "<i4"), ("other", "<i4")])
 _SPREAD = 0.1

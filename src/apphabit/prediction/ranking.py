@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apphabit.native import step, template
-from apphabit.native.search import first_at_least
+from apphabit.native.search import index_of
 from apphabit.prediction.history import (
     NO_OFFSET,
     NOBODY,
@@ -66,12 +66,6 @@ def asked(head: Record, query: Record) -> Moment:
 
 
 @step
-def _is_listed(listed: NDArray[np.int32], app: int) -> bool:
-    at = first_at_least(listed, app)
-    return bool(at < len(listed) and listed[at] == app)
-
-
-@step
 def _add_popular(job: Job, found: Records, count: int, named: NDArray[np.uint8]) -> int:
     """Share the probability that is left among popular apps, so that a new person gets an answer too."""
     depth = len(job.popularity)
@@ -99,7 +93,7 @@ def _cut(job: Job, found: Records, top: Records) -> None:
     for each in found:
         if kept == len(top) and each.probability <= top[kept - 1].probability:
             continue
-        if _is_listed(job.listed, each.app) != job.only_listed:
+        if (index_of(job.listed, each.app) >= 0) != job.only_listed:
             continue
         kept = min(kept + 1, len(top))
         i = kept - 1

@@ -1,11 +1,10 @@
 """The methods by name, and the settings that all of them share. Importing this costs nothing."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from apphabit.embedding.settings import check_ranges
+from apphabit.settings import check_ranges, cores
 
 # Name: the module in this package, and its class.
 METHODS = {
@@ -25,11 +24,6 @@ DEFAULT_METHOD = "habit"
 RULES = ("sta", "mru", "frecency", "markov")
 DEFAULT_K = 5
 MAX_K = 1000
-
-
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Single times, between Python and the kernels."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ _JUST_AFTER = timedelta(seconds=1)
 
 
 class QueryTime(NamedTuple):
-    """The time at which a query with no time is answered, and why."""
+    """The time at which a query is answered, and why."""
 
     time: datetime
     basis: str
@@ -63,9 +64,20 @@ def default_time(state: State) -> QueryTime:
     return QueryTime(now.astimezone(last.tzinfo), "now, in the person's last known offset")
 
 
+def query_time(at: datetime | None, state: State) -> QueryTime:
+    """A query's time on the clock by which the model reads it."""
+    if at is None:
+        return default_time(state)
+    if at.utcoffset() == timedelta(0) and (last := last_launch(state)) and last.utcoffset():
+        with suppress(OverflowError):
+            return QueryTime(at.astimezone(last.tzinfo), "as asked, in the person's last known offset")
+    return QueryTime(at, "as asked")
+
+
 def too_early(user: str, at: datetime, state: State) -> ApphabitError:
     """The refusal of a query that would be answered from later launches."""
+    naive = " If the clock was just set back, give times their UTC offset." if at.tzinfo is None else ""
     return ApphabitError(
         f"{at} is before the last launch of {user!r}, at {last_launch(state)}, so the answer would draw on "
-        "later launches. Ask about a later time, or cut the log at that time: apphabit predict LOG --at TIME"
+        f"later launches.{naive} Ask about a later time, or cut the log at that time: apphabit predict LOG --at TIME"
     )

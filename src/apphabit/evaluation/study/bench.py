@@ -16,7 +16,8 @@ from apphabit.logs.table import Log
 from apphabit.prediction import batch, fitting
 from apphabit.prediction.embedded import Embedded, holders_of
 from apphabit.prediction.model import Model, method_class
-from apphabit.prediction.settings import FitSettings, cores
+from apphabit.prediction.settings import FitSettings
+from apphabit.settings import cores
 
 
 class Bench:

@@ -8,6 +8,7 @@ from apphabit import storage
 from apphabit.errors import ApphabitError
 from apphabit.prediction.habit import crowd as crowds
 from apphabit.prediction.habit import weights
+from apphabit.prediction.habit.quirks import NO_QUIRKS, without_apps
 from apphabit.prediction.habit.reasons import reasons_of
 from apphabit.prediction.habit.scene import Floats
 from apphabit.prediction.habit.scoring import Parameters, answer_job
@@ -25,38 +26,39 @@ def shipped_weights() -> Floats:
     return weights.from_stored(storage.load(SHIPPED, WEIGHTS_KIND))
 
 
-def learn_weights(training: Training, collect: Callable[[State, Records, Records, Records], Records]) -> Floats:
-    """Train the ranker on a bounded sample of the log. `collect` is a kernel that calls `examples.collect_with`."""
-    from apphabit.prediction.habit.examples import examples_of
-    from apphabit.prediction.habit.training import fit_weights
-
-    settings = training.settings
-    examples = examples_of(training.log, training.vocabulary, collect, settings.seed, settings.threads)
-    return fit_weights(examples, None if settings.from_scratch else shipped_weights(), settings.seed, settings.threads)
-
-
 class Habit(Method):
     """The ranker for a person's own apps, and the crowd's habits for apps new to them."""
 
-    def __init__(self, vector: Floats, crowd: Records) -> None:
+    def __init__(self, vector: Floats, quirks: Floats, crowd: Records) -> None:
         self.vector = vector
         self.weights = weights.for_kernels(vector)
+        self.quirks = quirks
         self.crowd = crowd
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        return cls(cls.fit_weights(training), crowds.crowd_in(training.log, training.vocabulary))
-
-    @classmethod
-    def fit_weights(cls, training: Training) -> Floats:
-        """The ranker's weights."""
         from apphabit.prediction.habit.examples import collect
 
-        return learn_weights(training, collect)
+        return cls.trained(training, collect)
+
+    @classmethod
+    def trained(cls, training: Training, collect: Callable[[State, Records, Records, Records], Records]) -> Self:
+        """Learn from a bounded sample of the log. `collect` is a kernel that calls `examples.collect_with`."""
+        from apphabit.prediction.habit.examples import examples_of
+        from apphabit.prediction.habit.training import fit_ranker
+
+        log, vocabulary, settings = training.log, training.vocabulary, training.settings
+        vector, quirks = fit_ranker(
+            examples_of(log, vocabulary, collect, settings.seed, settings.threads),
+            None if settings.from_scratch else shipped_weights(),
+            vocabulary.popularity,
+            settings,
+        )
+        return cls(vector, quirks, crowds.crowd_in(log, vocabulary))
 
     def parameters(self, popularity: Floats) -> Parameters:
         """What the kernel reads."""
-        return Parameters(self.weights, self.crowd, popularity)
+        return Parameters(self.weights, self.quirks, self.crowd, popularity)
 
     def answer(self, job: Job) -> State:
         return answer_job(self.parameters(job.popularity), job)
@@ -65,6 +67,7 @@ class Habit(Method):
         return reasons_of(job, self.crowd, vocabulary)
 
     def forget(self, users: Sequence[str], erased_apps: Sequence[int]) -> None:
+        self.quirks = without_apps(self.quirks, erased_apps)
         self.crowd = crowds.without_apps(self.crowd, erased_apps)
 
     def keep_places(self, states: Iterable[State]) -> None:
@@ -72,18 +75,18 @@ class Habit(Method):
 
     def stored(self) -> storage.Stored:
         manifest, arrays = weights.to_stored(self.vector)
-        return storage.Stored(manifest, arrays | {"crowd": self.crowd})
+        return storage.Stored(manifest, arrays | {"quirks": self.quirks, "crowd": self.crowd})
 
     @classmethod
     def restore(cls, stored: storage.Stored, vocabulary: Vocabulary) -> Self:
-        return cls(weights.from_stored(stored), stored.arrays["crowd"])
+        return cls(weights.from_stored(stored), stored.arrays.get("quirks", NO_QUIRKS), stored.arrays["crowd"])
 
 
 class Pretrained(Habit):
     """`habit` with the shipped weights as they are."""
 
     @classmethod
-    def fit_weights(cls, training: Training) -> Floats:
+    def fit(cls, training: Training) -> Self:
         if training.settings.from_scratch:
             raise ApphabitError("The method pretrained is the shipped weights, so it cannot start from scratch.")
-        return shipped_weights()
+        return cls(shipped_weights(), NO_QUIRKS, crowds.crowd_in(training.log, training.vocabulary))

@@ -59,6 +59,7 @@ SCENE = np.dtype(
         ("weekday", "<i2"),
         ("gap", "<i4"),
         ("count", "<i4"),
+        ("apps", "<i4", (ROWS,)),
         ("slots", "<u2", (ROWS,)),
         ("recency", "<u2", (ROWS,)),
         ("idle", "<i2", (ROWS,)),
@@ -149,6 +150,7 @@ def octaves(amount: float | np.float32) -> float:
 def _describe(person: Person, now: Moment, scene: Record, row: int) -> None:
     """An app's own signals, each scaled to about ±1."""
     tail, usage, own, at = person.tail, person.apps[scene.slots[row]], scene.own, row * OWN_SIGNALS
+    scene.apps[row] = usage.app
     idle = scene.idle[row] = log_scale(now.time - usage.last)
     own[at + OWN.uses] = octaves(usage.count) / 4 - 1
     index = last_in_tail(person, scene.slots[row])
@@ -185,7 +187,8 @@ def survey(person: Person, now: Moment, prior: Floats, scene: Record) -> None:
     for i in range(ROWS * OWN_SIGNALS):
         scene.own[i] = 0
     for row in range(ROWS):
-        scene.slots[row], scene.recency[row], scene.idle[row] = 0, RECENCIES - 1 - (row != NEW), NEVER
+        scene.apps[row] = scene.slots[row] = 0
+        scene.recency[row], scene.idle[row] = RECENCIES - 1 - (row != NEW), NEVER
     _estimate(person, now.time, scene.minute, prior)
     _shortlist(person, prior, scene)
     for row in range(scene.count):

@@ -7,6 +7,7 @@ import numpy as np
 from apphabit.native import kernel, part
 from apphabit.prediction.habit.crowd import add_new_apps
 from apphabit.prediction.habit.network import Weights, forward, workspace
+from apphabit.prediction.habit.quirks import adjust
 from apphabit.prediction.habit.routines import lift_routines
 from apphabit.prediction.habit.scene import NEW, OTHER, SCENE, Floats, survey
 from apphabit.prediction.history import NOBODY, Moment, Person, Record, Records, State
@@ -17,18 +18,20 @@ class Parameters(NamedTuple):
     """What `habit` has learnt."""
 
     weights: Weights
+    quirks: Floats
     crowd: Records
     popularity: Floats
 
 
 @part
-def score_own(weights: Weights, person: Person, now: Moment, scene: Record, prior: Floats, found: Records) -> float:
+def score_own(given: Parameters, person: Person, now: Moment, scene: Record, prior: Floats, found: Records) -> float:
     """List all of the person's apps, and return the chance of a new one. `scene` and `prior` are `survey`'s."""
     work = workspace(len(person.apps))
-    forward(weights, person.tail, scene, work)
+    forward(given.weights, person.tail, scene, work)
+    adjust(given.quirks, given.popularity, scene, work.chances)
     lift_routines(person, now, scene, work.chances)
     for row in range(scene.count):
-        found[row].app, found[row].probability = person.apps[scene.slots[row]].app, work.chances[row]
+        found[row].app, found[row].probability = scene.apps[row], work.chances[row]
     unlisted = np.float32(1e-30)
     for chance in prior:
         unlisted += chance
@@ -48,7 +51,7 @@ def score(given: Parameters, person: Person, now: Moment, found: Records) -> int
     if person.launches:
         scene, prior = np.empty(1, SCENE), np.empty(len(person.apps), np.float32)
         survey(person, now, prior, scene[0])
-        last_app, new = person.apps[person.latest].app, score_own(given.weights, person, now, scene[0], prior, found)
+        last_app, new = person.apps[person.latest].app, score_own(given, person, now, scene[0], prior, found)
     return add_new_apps(given.crowd, given.popularity, now, last_app, new, found, len(person.apps))
 
 

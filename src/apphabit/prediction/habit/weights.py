@@ -3,6 +3,7 @@
 import numpy as np
 
 from apphabit.errors import ApphabitError
+from apphabit.native.arrays import aligned
 from apphabit.prediction.habit.attention import BINS, CLOCK_BINS, EQUAL, FOLLOWER_BINS, HEADS, RELATION, RELATIONS
 from apphabit.prediction.habit.network import CONTEXT, HIDDEN, INPUTS, SHARES, TIME_BINS, Weights
 from apphabit.prediction.habit.scene import OWN, RECENCIES, Floats
@@ -22,7 +23,6 @@ _SHAPES = {
 }
 _ENDS = np.cumsum([np.prod(shape) for shape in _SHAPES.values()]).tolist()
 SIZE: int = _ENDS[-1]
-_LINE_FLOATS = 16
 
 
 def flat_parts(vector: Floats) -> Weights:
@@ -33,14 +33,6 @@ def flat_parts(vector: Floats) -> Weights:
 def shaped(vector: Floats) -> Weights:
     """Views of a vector in their natural shapes."""
     return Weights(*(each.reshape(shape) for each, shape in zip(flat_parts(vector), _SHAPES.values(), strict=True)))
-
-
-def aligned(vector: Floats) -> Floats:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    room = np.empty(len(vector) + _LINE_FLOATS, np.float32)
-    copy = room[-(room.ctypes.data // room.itemsize) % _LINE_FLOATS :][: len(vector)]
-    copy[:] = vector
-    return copy
 
 
 def for_kernels(vector: Floats) -> Weights:

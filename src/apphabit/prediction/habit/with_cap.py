@@ -9,10 +9,9 @@ import numpy as np
 from apphabit.embedding.space import Space
 from apphabit.native import kernel, part
 from apphabit.prediction import cap
-from apphabit.prediction.habit import crowd as crowds
 from apphabit.prediction.habit.examples import collect_with
-from apphabit.prediction.habit.method import Habit, learn_weights
-from apphabit.prediction.habit.scene import OWN, OWN_SIGNALS, SCENE, Floats, octaves, survey
+from apphabit.prediction.habit.method import Habit
+from apphabit.prediction.habit.scene import OWN, OWN_SIGNALS, SCENE, octaves, survey
 from apphabit.prediction.habit.scoring import Parameters, score, score_own
 from apphabit.prediction.history import Moment, Person, Record, Records, State
 from apphabit.prediction.method import Method, Training
@@ -35,7 +34,7 @@ def _add_signal(given: cap.Parameters, person: Person, now: Moment, scene: Recor
     count = cap.score(given, person, now, found)
     for each in found[: len(person.apps)]:
         for row in range(scene.count):
-            if person.apps[scene.slots[row]].app == each.app:
+            if scene.apps[row] == each.app:
                 scene.own[row * OWN_SIGNALS + OWN.cap] = octaves(each.probability + 1e-9) / 6 + 1
     return found[len(person.apps) : count]
 
@@ -47,7 +46,7 @@ def _score(given: _Both, person: Person, now: Moment, found: Records) -> int:
     scene, prior, own = np.empty(1, SCENE), np.empty(len(person.apps), np.float32), len(person.apps)
     survey(person, now, prior, scene[0])
     neighbours = _add_signal(given.cap, person, now, scene[0])
-    new = score_own(given.habit.weights, person, now, scene[0], prior, found)
+    new = score_own(given.habit, person, now, scene[0], prior, found)
     # CAP's vectors have unit length, so they say what is near but not what is common.
     whole = 1e-30
     for each in neighbours:
@@ -85,8 +84,7 @@ class HabitWithCap(Method):
     @classmethod
     def fit(cls, training: Training) -> Self:
         embedded, popularity = cap.Cap.fit(training), training.vocabulary.popularity
-        vector: Floats = learn_weights(training, partial(_collect, embedded.parameters(popularity)))
-        return cls(Habit(vector, crowds.crowd_in(training.log, training.vocabulary)), embedded)
+        return cls(Habit.trained(training, partial(_collect, embedded.parameters(popularity))), embedded)
 
     def answer(self, job: Job) -> State:
         return _answer(_Both(self.habit.parameters(job.popularity), self.cap.parameters(job.popularity)), job)

@@ -1,0 +1,26 @@
+"""What the settings of every part share. Importing this costs nothing."""
+
+from numbers import Integral, Real
+from types import NoneType
+from typing import get_args
+
+from apphabit.errors import ApphabitError
+
+
+def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
+    """Refuse a dataclass's field that is no number within its range, or None where its type allows that."""
+    for name, (least, most) in ranges.items():
+        value, declared = getattr(settings, name), type(settings).__annotations__[name]
+        kinds = get_args(declared) or (declared,)
+        if value is None and NoneType in kinds:
+            continue
+        whole = int in kinds
+        if not isinstance(value, Integral if whole else Real) or not least <= float(value) <= most:
+            raise ApphabitError(f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}.")
+
+
+def cores() -> int:
+    """How many cores this process may use. Polars allows for CPU affinity and for a container's quota."""
+    import polars as pl
+
+    return pl.thread_pool_size()
