@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from apphabit.classification import builtin, shipped, wording
@@ -16,24 +17,26 @@ from apphabit.classification.bag import Bag, cosines
 from apphabit.classification.maxent import Floats, softmax
 from apphabit.knowledge.catalogue import catalogue
 from apphabit.knowledge.encoder import WIDTH, Encoder
-from apphabit.knowledge.taxonomy import Taxonomy, folded, group
+from apphabit.knowledge.taxonomy import Taxonomy, folded, group, leaf
 
-# Categories that take what fits nowhere else, and how readily. Small tools serve as that where there is no "other".
-_CATCH_ALLS = (
-    ({"other", "others", "misc", "miscellaneous", "general", "unknown", "uncategorized", "uncategorised"}, 1.4),
-    ({"tools", "utilities", "utility"}, 1.0),
-)
+# Categories that take what fits nowhere else. Small tools serve as that where there is no "other".
+_OTHER = {"other", "others", "misc", "miscellaneous", "general", "unknown", "uncategorized", "uncategorised"}
+_TOOLS = {"tools", "utilities", "utility"}
 
 
 class _Affinity(NamedTuple):
-    """How much each likeness counts when the catalogue's apps are sorted into another taxonomy."""
+    """How much each likeness counts when the catalogue's apps are sorted into another taxonomy.
+
+    `other` and `tools` are the least affinity that any app has for such a category.
+    """
 
     app: float
     app_words: float
     leaf: float
     group: float
     as_app: float
-    catch_all: float
+    other: float
+    tools: float
 
 
 class _Blend(NamedTuple):
@@ -46,13 +49,13 @@ class _Blend(NamedTuple):
     crowding: tuple[float, float]
 
 
-_WITH_ENCODER = _Affinity(app=10.5, app_words=5, leaf=3, group=3, as_app=0, catch_all=2.7)
-_WITHOUT_ENCODER = _Affinity(app=0, app_words=18, leaf=0, group=5, as_app=5, catch_all=4.5)
-_WITH_VECTOR = _Blend(bridged=(0.95, 0.65), words=(2, 7), name=(1.5, 3.5), members=(9, 14), crowding=(8, 8))
-_WITHOUT_VECTOR = _Blend(bridged=(1.4, 1.4), words=(5, 13), name=(0, 0), members=(0, 0), crowding=(4.5, 4.5))
+_WITH_ENCODER = _Affinity(app=9, app_words=8.5, leaf=3, group=2.5, as_app=0, other=5, tools=2)
+_WITHOUT_ENCODER = _Affinity(app=0, app_words=21, leaf=0, group=4.5, as_app=5, other=5.5, tools=4)
+_WITH_VECTOR = _Blend(bridged=(1.1, 0.7), words=(1.5, 7), name=(1.5, 4), members=(7.5, 14), crowding=(8, 8))
+_WITHOUT_VECTOR = _Blend(bridged=(1.4, 1.4), words=(4, 12), name=(0, 0), members=(0, 0), crowding=(4.5, 4.5))
 _FLOOR = 3e-4
 _NEAREST = 15
-_CATCH_ALL_CROWDING = 0.6
+_CATCH_ALL_CROWDING = 0.5
 # Where a user draws the borders of a category is unknown, so a wide lead says less than it would with labels.
 _DOUBT = 0.8
 _CATALOGUED_SHARPNESS = 1.2
@@ -82,19 +85,24 @@ class Bridge:
         categories = _as_apps(taxonomy)
         if encoder:
             names = shipped.centred(encoder.encode(wording.sentences(categories)))
-        vectors, readiness = shipped.centred(shipped.vectors(slice(None))), _catch_alls(taxonomy)
-        weights, terms, alike = _WITH_ENCODER if encoder else _WITHOUT_ENCODER, _terms(categories), vectors @ names.T
+        weights, terms = _WITH_ENCODER if encoder else _WITHOUT_ENCODER, _terms(categories)
+        vectors = shipped.centred(shipped.vectors(slice(None)))
+        alike = vectors @ names.T
         by_category = (
             weights.leaf * shipped.array("leaves") @ names.T
-            + weights.group * _same_groups(default, taxonomy)
+            + weights.group * _named_as_groups(default, taxonomy)
             + weights.as_app * builtin.probabilities(categories, terms, None).T
         )
         by_app = weights.app * alike + weights.app_words * cosines(_catalogue_terms(), terms)
         affinity = by_app + by_category[shipped.labels()]
-        went = softmax(np.where(readiness, np.logaddexp(affinity, weights.catch_all * readiness), affinity))
+        others = _named(taxonomy, _OTHER)
+        rest, least = (others, weights.other) if others.any() else (_named(taxonomy, _TOOLS), weights.tools)
+        went = softmax(np.where(rest, np.logaddexp(affinity, least), affinity))
         origins = shipped.labels() == np.arange(len(default))[:, None]
         shares = origins @ went / origins.sum(axis=1, keepdims=True)
-        crowding = np.sort(alike, axis=0)[-_NEAREST:].mean(axis=0) if encoder else _CATCH_ALL_CROWDING * (readiness > 0)
+        # The word "other" is near to no app, which must not spare that category its handicap.
+        nearest = np.sort(alike, axis=0)[-_NEAREST:].mean(axis=0)
+        crowding = np.where(others, np.median(nearest), nearest) if encoder else _CATCH_ALL_CROWDING * rest
         return cls(taxonomy, shares.astype(np.float32), names, shipped.unit(went.T @ vectors), crowding)
 
     def probabilities(
@@ -134,15 +142,18 @@ def _catalogue_terms() -> sparse.csr_array:
     return _terms(wording.phrased(catalogue()["name"].to_list(), catalogue()["description"].to_list()))
 
 
-def _same_groups(first: Taxonomy, second: Taxonomy) -> Floats:
-    """Category × category. `Gaming` is the group `Games`, but `Travel guide` is hardly the group `Travel`."""
-    stems = wording.read(wording.phrased(list(map(group, first.categories + second.categories)))).stems
+def _named_as_groups(default: Taxonomy, taxonomy: Taxonomy) -> Floats:
+    """Default category × category: whether the second, or its group, has the name of the first one's group.
+
+    `Leisure/Gaming` is the group `Games`, but `Travel guide` is hardly the group `Travel`.
+    """
+    names = [*map(group, default.categories), *map(group, taxonomy.categories), *map(leaf, taxonomy.categories)]
+    stems = wording.read(wording.phrased(names)).stems
     rows = Bag.fit(stems).counts(stems)
-    return cosines(rows[: len(first)], rows[len(first) :]) ** 3
+    by_group, by_leaf = np.hsplit(cosines(rows[: len(default)], rows[len(default) :]), 2)
+    return np.maximum(by_group, by_leaf) ** 3
 
 
-def _catch_alls(taxonomy: Taxonomy) -> Floats:
-    """How readily each category takes what fits nowhere else."""
-    names = [set(folded(category).split("/")) for category in taxonomy.categories]
-    kinds = (readiness * np.array([parts <= kind for parts in names]) for kind, readiness in _CATCH_ALLS)
-    return next(filter(np.any, kinds), np.zeros(len(names)))
+def _named(taxonomy: Taxonomy, words: set[str]) -> NDArray[np.bool_]:
+    """Whether each category's path is made of these words alone."""
+    return np.array([set(folded(category).split("/")) <= words for category in taxonomy.categories])

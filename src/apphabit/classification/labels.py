@@ -53,14 +53,14 @@ def taxonomy_for(labels: pl.Series, chosen: Taxonomy | None, saved: Taxonomy | N
         chosen.number(outside[0])
     shown = ", ".join(map(repr, outside[:_SHOWN]))
     if saved:
-        warn(f"The model's taxonomy gains {len(outside):,} categories from the labels, such as {shown}.")
+        warn(f"The model's taxonomy gains categories from the labels: {len(outside):,}, such as {shown}.")
         origin = "labels" if saved.origin == "labels" else "file"
         descriptions = (*saved.descriptions, *[""] * len(outside))
         return replace(saved, categories=(*saved.categories, *outside), descriptions=descriptions, origin=origin)
     groups = {folded(group(category)) for category in active.categories}
     # Paths under the default taxonomy's own groups are more likely misspelt corrections than another taxonomy.
     misspelt = all("/" in label and folded(group(label)) in groups for label in outside)
-    if misspelt and len(spellings) == 1:
+    if len(spellings) == 1 and folded(group(outside[0])) in groups:
         active.number(outside[0])
     if misspelt or len(outside) * 2 <= len(spellings):
         warn(
