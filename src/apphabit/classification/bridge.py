@@ -49,6 +49,7 @@ class _Blend(NamedTuple):
     crowding: tuple[float, float]
 
 
+# Rounded weights of greatest likelihood on the validation rows that docs/classification.md names.
 _WITH_ENCODER = _Affinity(app=9, app_words=8.5, leaf=3, group=2.5, as_app=0, other=5, tools=2)
 _WITHOUT_ENCODER = _Affinity(app=0, app_words=21, leaf=0, group=4.5, as_app=5, other=5.5, tools=4)
 _WITH_VECTOR = _Blend(bridged=(1.1, 0.7), words=(1.5, 7), name=(1.5, 4), members=(7.5, 14), crowding=(8, 8))
