@@ -232,7 +232,7 @@ def test_suggestions_go_on_while_someone_is_erased(tmp_path, monkeypatch):
         assert answers == [suggest(people, "bo", "")]
 
 
-@pytest.mark.parametrize("method", ["pretrained", "cap", "prme"])
+@pytest.mark.parametrize("method", ["habit", "cap", "prme"])
 def test_erasing_leaves_the_model_that_the_library_does_and_no_other(tmp_path, method):
     log = apphabit.simulate(users=6, days=2)
     apphabit.fit(log, method, **({"samples": 10_000} if method == "cap" else {})).save(tmp_path / "model")

@@ -49,6 +49,7 @@ def test_a_query_in_utc_is_read_in_the_person_s_offset(server):
     assert others == [first] * 3
     assert server.next("tz", at="2025-04-16T08:00Z")["suggestions"] != first
     assert server.next("tz", at="2025-04-16T06:00Z")["at"] == "2025-04-16T08:00:00+02:00"
+    assert server.next("tz", at="9999-12-31T23:59Z")["at_basis"] == "as asked"
 
 
 def test_a_query_with_no_time_is_for_now(server):
@@ -76,6 +77,12 @@ def test_an_id_may_hold_any_text(server, user):
 def test_ids_are_read_as_in_a_file(server):
     server.post([event(-9223372036854775807, " mail ", place=12)])
     assert server.apps("-9223372036854775807") == ["mail"]
+
+
+def test_times_are_read_as_phones_write_them(server):
+    spellings = ["2025-04-07T08:00+02:00[Europe/Berlin]", "2025-04-07 08:00:00 +0200", "2025-04-07T06:00:00.000Z[UTC]"]
+    assert server.post([event("spelt", "mail", time=time) for time in spellings])["duplicate"] == 2
+    assert server.next("spelt")["at"] == "2025-04-07T08:00:01+02:00"
 
 
 def test_erasing_a_stranger_says_so(server):
@@ -122,7 +129,6 @@ def test_a_body_that_is_no_batch_is_refused(server, body):
         ("k=0", "k must"),
         ("k=many", "k must"),
         ("at=noon", "at is not"),
-        ("at=9999-12-31T23:59Z", "at is not"),
         ("top=3", "'top'"),
         ("at=2025-01-01T00:00", "before"),
     ],

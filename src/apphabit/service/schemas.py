@@ -23,15 +23,19 @@ from apphabit.service.settings import MAX_APPS, MAX_EVENTS, MAX_ID_CHARACTERS, M
 
 Parsed = TypeVar("Parsed")
 # Python alone would also read a bare date, or some epoch numbers, as a time.
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-][01]\d(:?[0-5]\d)?)?", re.ASCII)
+# Swift puts a space before the offset, and Java the zone's name after it.
+_ISO_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?(Z|[+-][01]\d(?::?[0-5]\d)?)(?:\[[\w/:+-]+\])?)?",
+    re.ASCII,
+)
 # A misspelt field would otherwise be dropped in silence.
 _checked = with_config(ConfigDict(extra="forbid", str_strip_whitespace=True))
 
 
 def read_time(text: object) -> datetime:
     """A date and a time of day in ISO 8601."""
-    if isinstance(text, str) and _ISO_TIME.fullmatch(text := text.strip().upper()):
-        return datetime.fromisoformat(text)
+    if isinstance(text, str) and (found := _ISO_TIME.fullmatch(text.strip().upper())):
+        return datetime.fromisoformat("".join(found.groups("")))
     raise ValueError("write the local time with its offset, as 2025-03-14T08:30:00+01:00")
 
 

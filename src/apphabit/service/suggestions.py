@@ -1,13 +1,13 @@
 """`GET /v1/users/{user}/next`, which reads its own query: FastAPI's checks would cost more than the answer."""
 
 import re
-from datetime import timedelta
+from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qsl
 
 from apphabit.errors import ApphabitError
 from apphabit.prediction import times
-from apphabit.prediction.history import EMPTY, State, glance
+from apphabit.prediction.history import EMPTY, glance
 from apphabit.prediction.model import Model
 from apphabit.prediction.settings import DEFAULT_K, MAX_K
 from apphabit.service.people import People
@@ -46,15 +46,11 @@ def _count(text: str) -> int:
         raise ApphabitError(f"k must be a whole number, not {text!r}.") from None
 
 
-def _asked_time(text: str, state: State) -> times.QueryTime:
-    """The time on the clock by which the model reads it."""
+def _time(text: str) -> datetime:
     try:
-        at = read_time(text[:_DATE_AND_HOUR] + _LOST_PLUS.sub("+", text[_DATE_AND_HOUR:]))
-        if at.utcoffset() == timedelta(0) and (last := times.last_launch(state)) and last.utcoffset():
-            return times.QueryTime(at.astimezone(last.tzinfo), "as asked, in the person's last known offset")
-    except (ValueError, OverflowError) as error:
+        return read_time(text[:_DATE_AND_HOUR] + _LOST_PLUS.sub("+", text[_DATE_AND_HOUR:]))
+    except ValueError as error:
         raise ApphabitError(f"at is not a time: {error}.") from None
-    return times.QueryTime(at, "as asked")
 
 
 def _apps(values: list[str], model: Model) -> list[str]:
@@ -72,7 +68,7 @@ def suggest(people: People, user: str, query: str) -> Suggestions:
     with model.lock:
         people.catch_up(user)
         state = model.states.get(user, EMPTY)
-        at, basis = _asked_time(options["at"][-1], state) if "at" in options else times.default_time(state)
+        at, basis = times.query_time(_time(options["at"][-1]) if "at" in options else None, state)
         candidates = _apps(options["candidate"], model) if "candidate" in options else None
         exclude = _apps(options.get("exclude", []), model)
         found = model.predict(user, at, place, k, candidates=candidates, exclude=exclude)
