@@ -233,6 +233,11 @@ def test_the_other_splits(log, alone, split):
     assert_frame_equal(result.scores, expected.scores)
 
 
+def test_user_picks_a_person_as_on_one_machine(log, alone):
+    picked = pl.DataFrame(spark.read(log, user="u3").to_spark().toArrow())
+    assert_frame_equal(picked, alone.launches.filter(user="u3"))
+
+
 def test_rows_that_name_nobody_are_not_taken_for_one_person(frame):
     with pytest.raises(ApphabitError, match="names no person"):
         spark.read(frame.drop("user"))
@@ -277,7 +282,7 @@ def test_killing_an_executor_mid_job_changes_nothing(log, alone, tmp_path, monke
         os.kill(executor, signal.SIGKILL)
         os._exit(1)
 
-    monkeypatch.setattr(spark.fitting, "fitting", SimpleNamespace(learn=fitting.learn, states_of=dying_once))
+    monkeypatch.setattr(spark.fitting, "fitting", SimpleNamespace(**vars(fitting) | {"states_of": dying_once}))
     model = spark.fit(log, "pretrained", output=f"{tmp_path}/model/")
     assert marker.exists()
     assert_same_model(model, apphabit.fit(alone, "pretrained"))

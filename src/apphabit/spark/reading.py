@@ -86,7 +86,7 @@ def read(source: Any, **options: Any) -> SparkLog:
     The log stays on the executors' disks until its `unpersist` is called or the session ends.
     """
     if isinstance(source, SparkLog):
-        return source
+        return cast(SparkLog, reading.read(source, **options))
     settings = reading.reading_settings(**options)
     if settings.protocol:
         raise ApphabitError("--protocol repeats a publication on one machine. Leave out --protocol or --spark.")
@@ -143,9 +143,8 @@ def _join_accounts(
             whole.add(piece.tally, whole.read)
         if all(piece.unnamed for piece in pieces):
             if NO_USER in whole.dropped:
-                raise ApphabitError(
-                    f"{source} names no person. Give --column user=NAME, --user-from file or --user NAME."
-                )
+                by_file = ", --user-from file" if files else ""
+                raise ApphabitError(f"{source} names no person. Give --column user=NAME{by_file} or --user NAME.")
             # Two files must not become one person by accident.
             names.person(source)
         check_readable(source, whole)
