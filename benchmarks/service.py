@@ -140,9 +140,14 @@ def run(folder, options):
         rest = itertools.cycle(batches(spare.slice(1000)))
         loads["next, while classify runs"] = [beside(classify, measure)]
         loads["next, while batches arrive"] = [beside(lambda: ingest(http, [next(rest)]), measure)]
+
+        def erase():
+            return http.delete(f"/v1/users/{users.pop()}").raise_for_status().elapsed.total_seconds()
+
+        erasing = erase()
+        loads["next, while people are erased"] = [beside(erase, measure)]
         show_loads(loads)
-        erasing = http.delete(f"/v1/users/{users[0]}").raise_for_status().elapsed
-        print(f"{'erasing a person':42} {erasing.total_seconds():8.2f} s")
+        print(f"{'erasing a person':42} {erasing:8.2f} s")
     started = time.perf_counter()
     with serving(folder):
         print(f"{'restart after SIGKILL':42} {time.perf_counter() - started:8.2f} s")
