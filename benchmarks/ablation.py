@@ -7,20 +7,22 @@ group of signals, and reports how much the log loss on the later part rises.
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 
 import apphabit
 from apphabit.cli.output import print_table
 from apphabit.evaluation.splits import by_time
-from apphabit.prediction.habit import weights
+from apphabit.prediction.habit import quirks, weights
 from apphabit.prediction.habit.attention import RELATION, RELATIONS
 from apphabit.prediction.habit.examples import Examples, collect, examples_of
 from apphabit.prediction.habit.scene import OWN
-from apphabit.prediction.habit.training import Schedule, Trainer
+from apphabit.prediction.habit.training import Schedule, Trainer, log_losses
 
 # Name: the relations of attention, and the apps' own signals, that are left out.
 GROUPS = {
     "nothing": ((), ()),
+    "quirks": ((), ()),
     "all relations but age": (tuple(range(1, RELATIONS)), ()),
     **{f"relation: {name}": ((index,), ()) for name, index in RELATION._asdict().items()},
     "own: amount of use": ((), (OWN.uses, OWN.prior)),
@@ -41,21 +43,36 @@ class Ablated(Trainer):
         weights.shaped(self.kept).factors[list(relations)] = 0
         weights.shaped(self.kept).first[-len(OWN) :][list(signals)] = 0
 
-    def losses(self, vector, chosen, *, with_gradient=False):
-        return super().losses(vector * self.kept, chosen, with_gradient=with_gradient)
+    def chances(self, vector, chosen, *, with_gradient=False):
+        return super().chances(vector * self.kept, chosen, with_gradient=with_gradient)
+
+
+@numba.njit
+def adjust_all(table, popularity, scenes, chances):
+    for i in range(len(scenes)):
+        quirks.adjust(table, popularity, scenes[i], chances[i])
+
+
+def validation_loss(trainer: Trainer, late: np.ndarray, popularity: np.ndarray, seed: int, with_quirks: bool) -> float:
+    random, (_, scenes, cases) = np.random.default_rng(seed), trainer.examples
+    vector = trainer.train(weights.initial(random), np.flatnonzero(~late), Schedule(), random)
+    chances = trainer.chances(vector, np.arange(len(cases)))
+    if with_quirks:
+        table, _ = quirks.learn(scenes[~late], cases[~late], chances[~late], popularity, random)
+        adjust_all(table, popularity, scenes, chances)
+    return log_losses(chances[late], cases[late]).mean()
 
 
 def main(data: Path, seeds: int) -> None:
     log = apphabit.read(data / "ubiqlog_launches.csv.gz", clean=False)
     log = log.where(by_time(log).train)
-    examples = examples_of(log, apphabit.fit(log, "sta").vocabulary, collect, seed=0, threads=1)
+    vocabulary = apphabit.fit(log, "sta").vocabulary
+    examples = examples_of(log, vocabulary, collect, seed=0, threads=1)
     late = log.launches.select(by_time(log).test).to_series().to_numpy()[examples.cases["end"]]
     losses = {}
     for name, left_out in GROUPS.items():
-        trainer, each = Ablated(examples, *left_out), []
-        for random in map(np.random.default_rng, range(seeds)):
-            vector = trainer.train(weights.initial(random), np.flatnonzero(~late), Schedule(), random)
-            each.append(trainer.losses(vector, np.flatnonzero(late)).mean())
+        trainer = Ablated(examples, *left_out)
+        each = [validation_loss(trainer, late, vocabulary.popularity, seed, name != "quirks") for seed in range(seeds)]
         losses[name] = float(np.mean(each))
     print_table(
         {"left out": name, "log loss": f"{loss:.4f}", "rise": f"{loss - losses['nothing']:+.4f}"}

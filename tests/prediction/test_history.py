@@ -32,7 +32,7 @@ def test_the_tail_describes_each_launch(apps, cut):
     launches = launches_of(apps)
     state = advance(EMPTY, launches)
     assert advance(advance(EMPTY, launches[:cut]), launches[cut:]).tobytes() == state.tobytes()
-    _, usage, tail, _ = view(state)
+    _, usage, tail, *_ = view(state)
     assert dict(usage[["app", "count"]].tolist()) == Counter(apps)
     assert usage["app"][tail["slot"]].tolist() == apps
     for i, past in enumerate(tail):
@@ -48,7 +48,7 @@ def test_a_state_is_bounded_and_lets_the_stalest_app_go():
     full = advance(EMPTY, launches_of(range(MAX_APPS)))
     more = advance(EMPTY, launches_of([*range(MAX_APPS), 0, MAX_APPS, MAX_APPS + 1]))
     assert len(more) == len(full) < 700_000
-    _, usage, tail, _ = view(more)
+    _, usage, tail, *_ = view(more)
     assert set(usage["app"]) == {0, *range(3, MAX_APPS + 2)}
     assert usage["app"][tail["slot"]].tolist() == [*range(MAX_APPS), 0, MAX_APPS, MAX_APPS + 1][-TAIL:]
 

@@ -62,7 +62,7 @@ def test_quirks_that_do_not_help_are_dropped():
 
 def facts(scene, row, offered):
     def kind(row):
-        return row - OTHER + 1 if row >= OTHER else scene["apps"][row] + 3 if scene["apps"][row] < offered else 0
+        return row - OTHER + 1 if row >= OTHER else scene["codes"][row] + 3 if scene["codes"][row] < offered else 0
 
     app, last, idle, recency = kind(row), kind(0), scene["idle"][row], scene["recency"][row]
     return [

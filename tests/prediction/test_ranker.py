@@ -75,7 +75,7 @@ def loss(vector, number):
     hidden = np.hstack([signals, scene["own"].reshape(ROWS, -1)]) @ weights.first + context @ weights.context
     hidden += weights.recency[scene["recency"]] + weights.idle[scene["idle"] // 64] + weights.gap[scene["gap"] // 64]
     scores = 0.2 * ((np.maximum(hidden, 0) @ weights.second + weights.trust) * signals).sum(1)
-    scores[scene["count"] : OTHER + (case["apps"] == scene["count"])] = -np.inf
+    scores[scene["count"] : OTHER + (scene["apps"] == scene["count"])] = -np.inf
     return np.logaddexp.reduce(scores) - scores[case["target"]]
 
 

@@ -87,6 +87,7 @@ class Draft(NamedTuple):
     apps: Records
     tail: Records
     start: int
+    bytes: State  # what the other three lie in
 
 
 class Moment(NamedTuple):
@@ -102,7 +103,7 @@ def view(state: State) -> Draft:
     head = state[:_HEAD_BYTES].view(HEAD)
     end = _HEAD_BYTES + head[0]["apps"] * _USAGE_BYTES
     tail = state[end:].view(PAST)
-    return Draft(head, state[_HEAD_BYTES:end].view(USAGE), tail, head[0]["launches"] - len(tail))
+    return Draft(head, state[_HEAD_BYTES:end].view(USAGE), tail, head[0]["launches"] - len(tail), state)
 
 
 _opened = part(view)
@@ -111,7 +112,7 @@ _opened = part(view)
 @kernel
 def glance(state: State) -> tuple[int, int, int, float]:
     """The number of launches, the first and the last offset, and the last launch's time: far sooner than `view`."""
-    (head,), _, tail, _ = _opened(state)
+    (head,), _, tail, _, _ = _opened(state)
     return head.launches, head.first_offset, head.offset, tail[-1].time if len(tail) else -np.inf
 
 
@@ -131,11 +132,21 @@ def moment(head: Record, local: float, offset: int, place: int) -> Moment:
 
 
 @step
-def _copy(source: State, target: State, start: int) -> int:
-    within = target[start:]
+def _copy(source: State, target: State) -> None:
     for i in range(len(source)):
-        within[i] = source[i]
-    return start + len(source)
+        target[i] = source[i]
+
+
+@part
+def _repacked(opened: Draft, apps: int, launches: int) -> State:
+    """The bytes of a state with room for so many apps and launches, and as many of the last as fit."""
+    head, end = opened.head[0], _HEAD_BYTES + apps * _USAGE_BYTES
+    packed = np.empty(end + launches * _PAST_BYTES, np.uint8)
+    tail = opened.bytes[len(opened.bytes) - len(opened.tail) * _PAST_BYTES :]
+    _copy(opened.bytes[: _HEAD_BYTES + head.apps * _USAGE_BYTES], packed)
+    held = head.launches - opened.start
+    _copy(tail[max(held - launches, 0) * _PAST_BYTES : held * _PAST_BYTES], packed[end:])
+    return packed
 
 
 @part
@@ -144,13 +155,10 @@ def draft(state: State, more: int) -> Draft:
     person = _opened(state)
     if more == 0:
         return person
-    head = np.empty(_HEAD_BYTES, np.uint8)
-    apps = np.empty(min(len(person.apps) + more, MAX_APPS) * _USAGE_BYTES, np.uint8)
-    tail = np.empty((len(person.tail) + more) * _PAST_BYTES, np.uint8)
-    _copy(state[:_HEAD_BYTES], head, 0)
-    _copy(person.apps.view(np.uint8), apps, 0)
-    _copy(person.tail.view(np.uint8), tail, 0)
-    return Draft(head.view(HEAD), apps.view(USAGE), tail.view(PAST), person.start)
+    apps = min(len(person.apps) + more, MAX_APPS)
+    room, end = _repacked(person, apps, len(person.tail) + more), _HEAD_BYTES + apps * _USAGE_BYTES
+    head, usages, tail = room[:_HEAD_BYTES].view(HEAD), room[_HEAD_BYTES:end].view(USAGE), room[end:].view(PAST)
+    return Draft(head, usages, tail, person.start, room)
 
 
 @part
@@ -165,11 +173,7 @@ def so_far(growing: Draft) -> Person:
 def sealed(growing: Draft) -> State:
     """The state that a draft has come to."""
     person = so_far(growing)
-    state = np.empty(_HEAD_BYTES + len(person.apps) * _USAGE_BYTES + len(person.tail) * _PAST_BYTES, np.uint8)
-    end = _copy(growing.head.view(np.uint8), state, 0)
-    end = _copy(person.apps.view(np.uint8), state, end)
-    _copy(person.tail.view(np.uint8), state, end)
-    return state
+    return _repacked(growing, len(person.apps), len(person.tail))
 
 
 @step
@@ -241,5 +245,5 @@ def advance(state: State, launches: Records) -> State:
 @kernel
 def lateness(state: State, local: float, offset: int) -> float:
     """By how many seconds a wall-clock time precedes the person's last launch."""
-    head, _, tail, _ = _opened(state)
+    head, _, tail, _, _ = _opened(state)
     return float(tail[-1].time - moment(head[0], local, offset, NO_PLACE).time) if len(tail) else -np.inf

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apphabit.native import part, step
+from apphabit.native import step
 from apphabit.native.search import first_at_least
 from apphabit.prediction.habit.scene import Floats
 from apphabit.prediction.history import DAY, HOUR, NO_PLACE, NOBODY, Moment, Records, State, view
@@ -106,12 +106,14 @@ def rows_of(crowd: Records, kind: int, now: Moment, last_app: int) -> slice:
     return slice(low, high)
 
 
-@part
+@step
 def add_new_apps(
-    crowd: Records, popularity: Floats, now: Moment, last_app: int, chance: float, found: Records, own: int
+    crowd: Records, popularity: Floats, now: Moment, last_app: int, found: Records, own: int, listed_at: Records
 ) -> int:
-    """After the `own` apps in `found`, list those that the context lifts above their popularity."""
-    listed_at = np.zeros(len(popularity), np.uint16)  # by app, counting from 1
+    """After the `own` apps in `found`, list those that the context lifts above their popularity, as shares.
+
+    `listed_at` has a zero for each offered app, before and after. Meanwhile it finds them, counting from 1.
+    """
     for i in range(own):
         if found[i].app < len(popularity):
             listed_at[found[i].app] = i + 1
@@ -128,5 +130,8 @@ def add_new_apps(
             found[listed_at[row.app] - 1].probability += lift
             whole += lift
     for each in found[own:count]:
-        each.probability *= chance / whole
+        each.probability /= whole
+    for each in found[:count]:
+        if each.app < len(popularity):
+            listed_at[each.app] = 0
     return count

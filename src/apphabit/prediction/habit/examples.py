@@ -31,9 +31,9 @@ MOST_EXAMPLES = 200_000
 # The examples come from whole people with about this many launches in all, and no more people than this.
 MOST_LAUNCHES = 2_000_000
 MOST_PEOPLE = 50_000
-# `end` is the launch's index in the tails, `apps` how many the person had, `target` the scene's true row.
+# `end` is the launch's index in the tails, and `target` the scene's true row.
 # `late` marks the last eighth of a person's launches, which is the validation part.
-CASE = np.dtype([("end", "<i8"), ("apps", "<i4"), ("target", "<i2"), ("late", "?")], align=True)
+CASE = np.dtype([("end", "<i8"), ("target", "<i2"), ("late", "?")], align=True)
 
 Collect = Callable[[State, Records, Records, Records], Records]
 """A kernel that calls `collect_with`."""
@@ -61,9 +61,8 @@ def collect_with(
             added += 1
         person, launch, scene = so_far(growing), launches[added], scenes[i]
         now = when(growing, launch)
-        survey(person, now, prior[: len(person.apps)], scene)
+        survey(person, now, prior, scene)
         add_signals(given, person, now, scene)
-        cases[i].apps = len(person.apps)
         add(growing, launch)
         past = growing.tail[added]
         added += 1

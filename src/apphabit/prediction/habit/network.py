@@ -7,12 +7,13 @@ times a trust that the network gives it. `backward` is the exact gradient of `fo
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from apphabit.native import part, step
 from apphabit.native.lanes import WIDTH, load, log, splat, sqrt, store, total, where_above
 from apphabit.prediction.habit.attention import HEADS, MOST_RECALLED, ROLE, Recalled, attend, attend_back, recall
 from apphabit.prediction.habit.scene import NEW, OTHER, OWN_SIGNALS, ROWS, Floats, octaves
-from apphabit.prediction.history import DAY_MINUTES, NEVER, OCTAVE, Record, Records
+from apphabit.prediction.history import DAY_MINUTES, MAX_APPS, NEVER, OCTAVE, Record, Records
 
 HIDDEN = 4 * WIDTH
 SHARES = 2 * HEADS
@@ -25,6 +26,10 @@ TIME_BINS = NEVER // _TIME_BIN + 1
 # What a row and a head get with no votes at all.
 _ROW_FLOOR, _HEAD_FLOOR = 0.003, 0.1
 _TRUST_SCALE = 0.2
+# The steps of `_add_product`. Given plain numbers, Numba would compile it anew for each.
+_INPUT_ROWS, _INPUT_COLUMNS, _HIDDEN_ROWS, _HIDDEN_COLUMNS = np.array(
+    [[INPUTS, 1], [1, INPUTS], [HIDDEN, 1], [1, HIDDEN]]
+)
 
 
 class Weights(NamedTuple):
@@ -55,10 +60,10 @@ class Work(NamedTuple):
 
 
 @part
-def workspace(apps: int) -> Work:
-    """Room for a pass over a person with so many apps."""
+def workspace() -> Work:
+    """Room for one pass at a time."""
     return Work(
-        np.empty(apps, ROLE),
+        np.empty(MAX_APPS, ROLE),
         np.empty(MOST_RECALLED, np.int64),
         np.empty(ROWS * HEADS, np.float32),
         np.empty(HEADS, np.float32),
@@ -71,8 +76,9 @@ def workspace(apps: int) -> Work:
 
 
 @step
-def _add_product(out: Floats, left: Floats, row_step: int, inner_step: int, right: Floats) -> None:
+def _add_product(out: Floats, left: Floats, steps: NDArray[np.int64], right: Floats) -> None:
     """`out += left @ right` for an even number of HIDDEN-wide rows. The steps let `left` be read transposed."""
+    row_step, inner_step = steps[0], steps[1]
     for row in range(0, len(out) // HIDDEN, 2):
         at = row * HIDDEN
         a0, a1, a2, a3 = load(out, at), load(out, at + 8), load(out, at + 16), load(out, at + 24)
@@ -114,7 +120,7 @@ def _fill_inputs(scene: Record, work: Work) -> None:
 @step
 def forward(weights: Weights, tail: Records, scene: Record, work: Work) -> int:
     """Leave each row's probability in `work.chances`. Returns how many launches were recalled."""
-    recalled = recall(tail, scene, work.roles, work.recalled)
+    recalled = recall(tail, scene, work.roles[: scene.apps], work.recalled)
     for at in range(0, ROWS * HEADS, WIDTH):
         store(work.votes, at, splat(0))
     attend(weights.factors, work.recalled[:recalled], work.votes)
@@ -128,16 +134,16 @@ def forward(weights: Weights, tail: Records, scene: Record, work: Work) -> int:
             idle = load(weights.idle, scene.idle[row] // _TIME_BIN * HIDDEN + lane)
             store(work.hidden, row * HIDDEN + lane, common + recency + idle)
             store(work.trust, row * SHARES + lane, load(weights.trust, lane))
-    _add_product(work.hidden, work.inputs, INPUTS, 1, weights.first)
+    _add_product(work.hidden, work.inputs, _INPUT_ROWS, weights.first)
     for at in range(0, ROWS * HIDDEN, WIDTH):
         store(work.hidden, at, where_above(load(work.hidden, at), splat(0), load(work.hidden, at), splat(0)))
-    _add_product(work.trust, work.hidden, HIDDEN, 1, weights.second)
+    _add_product(work.trust, work.hidden, _HIDDEN_ROWS, weights.second)
     best = whole = np.float32(-np.inf)
     for row in range(ROWS):
         sums = splat(0)
         for lane in range(0, SHARES, WIDTH):
             sums += load(work.trust, row * SHARES + lane) * load(work.inputs, row * INPUTS + lane)
-        used = row < scene.count or row == NEW or (row == OTHER and len(work.roles) > scene.count)
+        used = row < scene.count or row == NEW or (row == OTHER and scene.apps > scene.count)
         work.chances[row] = total(sums) * _TRUST_SCALE if used else -np.inf
         best = max(best, work.chances[row])
     whole = np.float32(0)
@@ -175,8 +181,8 @@ def _layers_back(scene: Record, target: int, work: Work, back: Backward, gradien
             store(back.d_shares, at, d_score * load(work.trust, at))
             store(back.d_hidden, at, splat(0))
             _add_at(gradient.trust, lane, load(back.d_trust, at))
-    _add_product(gradient.second, work.hidden, 1, HIDDEN, back.d_trust)
-    _add_product(back.d_hidden, back.d_trust, SHARES, 1, back.second)
+    _add_product(gradient.second, work.hidden, _HIDDEN_COLUMNS, back.d_trust)
+    _add_product(back.d_hidden, back.d_trust, _HIDDEN_ROWS, back.second)
     for lane in range(0, HIDDEN, WIDTH):
         d_common = splat(0)
         for row in range(ROWS):
@@ -190,8 +196,8 @@ def _layers_back(scene: Record, target: int, work: Work, back: Backward, gradien
         _add_at(gradient.gap, scene.gap // _TIME_BIN * HIDDEN + lane, d_common)
         for i in range(CONTEXT):
             _add_at(gradient.context, i * HIDDEN + lane, splat(work.context[i]) * d_common)
-    _add_product(gradient.first, work.inputs, 1, INPUTS, back.d_hidden)
-    _add_product(back.d_shares, back.d_hidden, HIDDEN, 1, back.first)
+    _add_product(gradient.first, work.inputs, _INPUT_COLUMNS, back.d_hidden)
+    _add_product(back.d_shares, back.d_hidden, _HIDDEN_ROWS, back.first)
 
 
 @step

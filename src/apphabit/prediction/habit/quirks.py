@@ -33,7 +33,7 @@ def _line(quirks: Floats, popularity: Floats, scene: Record, row: int) -> int:
     """A rare app has no line of its own, or its chances would tell of its few users."""
     if row >= OTHER:
         return _FIRST_APP - ROWS + row
-    app = int(scene.apps[row])
+    app = int(scene.codes[row])
     return _FIRST_APP + app if _FIRST_LINE + (_FIRST_APP + app) * _LINE < len(quirks) and popularity[app] else _RARE
 
 

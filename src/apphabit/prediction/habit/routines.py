@@ -30,7 +30,7 @@ class Routine(NamedTuple):
 
 
 @step
-def routine_of(person: Person, now: Moment, slot: int) -> Routine:
+def routine_of(person: Person, now: Moment, slot: int | np.int32) -> Routine:
     """A routine takes three earlier days, and a third of the app's last launches."""
     tail, minute, index = person.tail, now.clock % DAY // 60, last_in_tail(person, slot)
     seen = near = days = same_weekday = offsets = squares = 0
@@ -57,7 +57,7 @@ def lift_routines(person: Person, now: Moment, scene: Record, chances: Floats) -
     for row in range(scene.count):
         if scene.own[row * OWN_SIGNALS + OWN.same_hour] < 1 or now.time - person.apps[scene.slots[row]].last < HOUR:
             continue
-        routine = routine_of(person, now, scene.slots[row])
+        routine = routine_of(person, now, np.int32(scene.slots[row]))
         if routine.share == 0:
             continue
         density = np.exp(-0.5 * (routine.offset / routine.spread) ** 2) / (np.sqrt(2 * np.pi) * routine.spread)

@@ -51,6 +51,7 @@ class Own(NamedTuple):
 
 OWN = Own(*range(len(Own._fields)))
 OWN_SIGNALS = len(OWN)
+# The person has `apps` apps, and `count` of them are shortlisted.
 SCENE = np.dtype(
     [
         ("launches", "<i8"),
@@ -58,8 +59,9 @@ SCENE = np.dtype(
         ("minute", "<i2"),
         ("weekday", "<i2"),
         ("gap", "<i4"),
+        ("apps", "<i4"),
         ("count", "<i4"),
-        ("apps", "<i4", (ROWS,)),
+        ("codes", "<i4", (ROWS,)),
         ("slots", "<u2", (ROWS,)),
         ("recency", "<u2", (ROWS,)),
         ("idle", "<i2", (ROWS,)),
@@ -86,7 +88,7 @@ _SAME_INTERVAL, _SIMILAR_INTERVAL = _bump(np.arange(NEVER + 1), 3), _bump(np.ara
 
 
 @step
-def last_in_tail(person: Person, slot: int) -> int:
+def last_in_tail(person: Person, slot: int | np.int32) -> int:
     """Where in the tail the app's last launch is; negative if it has left."""
     return int(len(person.tail) - (person.launches - person.apps[slot].last_index))
 
@@ -150,7 +152,7 @@ def octaves(amount: float | np.float32) -> float:
 def _describe(person: Person, now: Moment, scene: Record, row: int) -> None:
     """An app's own signals, each scaled to about ±1."""
     tail, usage, own, at = person.tail, person.apps[scene.slots[row]], scene.own, row * OWN_SIGNALS
-    scene.apps[row] = usage.app
+    scene.codes[row] = usage.app
     idle = scene.idle[row] = log_scale(now.time - usage.last)
     own[at + OWN.uses] = octaves(usage.count) / 4 - 1
     index = last_in_tail(person, scene.slots[row])
@@ -181,13 +183,14 @@ def _describe(person: Person, now: Moment, scene: Record, row: int) -> None:
 @step
 def survey(person: Person, now: Moment, prior: Floats, scene: Record) -> None:
     """Fill in the scene of a person who has launches. `prior` is left as the rough chances of the unlisted apps."""
-    scene.launches, scene.place = person.launches, now.place
+    prior = prior[: len(person.apps)]
+    scene.launches, scene.apps, scene.place = person.launches, len(person.apps), now.place
     scene.weekday, scene.minute = now.clock // DAY, now.clock % DAY // 60
     scene.gap = log_scale(now.time - person.tail[-1].time)
     for i in range(ROWS * OWN_SIGNALS):
         scene.own[i] = 0
     for row in range(ROWS):
-        scene.apps[row] = scene.slots[row] = 0
+        scene.codes[row] = scene.slots[row] = 0
         scene.recency[row], scene.idle[row] = RECENCIES - 1 - (row != NEW), NEVER
     _estimate(person, now.time, scene.minute, prior)
     _shortlist(person, prior, scene)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apphabit.native import kernel, part
+from apphabit.native import kernel, part, step
 from apphabit.prediction.habit.crowd import add_new_apps
-from apphabit.prediction.habit.network import Weights, forward, workspace
+from apphabit.prediction.habit.network import Weights, Work, forward, workspace
 from apphabit.prediction.habit.quirks import adjust
 from apphabit.prediction.habit.routines import lift_routines
 from apphabit.prediction.habit.scene import NEW, OTHER, SCENE, Floats, survey
-from apphabit.prediction.history import NOBODY, Moment, Person, Record, Records, State
+from apphabit.prediction.history import MAX_APPS, NOBODY, Moment, Person, Records, State
 from apphabit.prediction.ranking import Job, answer
 
 
@@ -23,17 +23,34 @@ class Parameters(NamedTuple):
     popularity: Floats
 
 
+class Scorer(NamedTuple):
+    """The parameters, with the room that one job's queries take in turn."""
+
+    given: Parameters
+    work: Work
+    scenes: Records
+    prior: Floats
+    listed_at: Records
+
+
 @part
-def score_own(given: Parameters, person: Person, now: Moment, scene: Record, prior: Floats, found: Records) -> float:
-    """List all of the person's apps, and return the chance of a new one. `scene` and `prior` are `survey`'s."""
-    work = workspace(len(person.apps))
+def scorer_of(given: Parameters) -> Scorer:
+    """Make room."""
+    prior, listed_at = np.empty(MAX_APPS, np.float32), np.zeros(len(given.popularity), np.int64)
+    return Scorer(given, workspace(), np.empty(1, SCENE), prior, listed_at)
+
+
+@step
+def score_own(scorer: Scorer, person: Person, now: Moment, found: Records) -> float:
+    """After `survey`: list all of the person's apps, and return the chance of a new one."""
+    given, work, scene, prior = scorer.given, scorer.work, scorer.scenes[0], scorer.prior
     forward(given.weights, person.tail, scene, work)
     adjust(given.quirks, given.popularity, scene, work.chances)
     lift_routines(person, now, scene, work.chances)
     for row in range(scene.count):
-        found[row].app, found[row].probability = scene.apps[row], work.chances[row]
+        found[row].app, found[row].probability = scene.codes[row], work.chances[row]
     unlisted = np.float32(1e-30)
-    for chance in prior:
+    for chance in prior[: scene.apps]:
         unlisted += chance
     slot, count, scale = person.latest, scene.count, work.chances[OTHER] / unlisted
     while slot != NOBODY:
@@ -44,18 +61,20 @@ def score_own(given: Parameters, person: Person, now: Moment, scene: Record, pri
     return float(work.chances[NEW])
 
 
-@part
-def score(given: Parameters, person: Person, now: Moment, found: Records) -> int:
+@step
+def score(scorer: Scorer, person: Person, now: Moment, found: Records) -> int:
     """See `ranking.answer`."""
-    last_app, new = NOBODY, 1.0
+    given, own, last_app, new = scorer.given, len(person.apps), NOBODY, 1.0
     if person.launches:
-        scene, prior = np.empty(1, SCENE), np.empty(len(person.apps), np.float32)
-        survey(person, now, prior, scene[0])
-        last_app, new = person.apps[person.latest].app, score_own(given, person, now, scene[0], prior, found)
-    return add_new_apps(given.crowd, given.popularity, now, last_app, new, found, len(person.apps))
+        survey(person, now, scorer.prior, scorer.scenes[0])
+        last_app, new = person.apps[person.latest].app, score_own(scorer, person, now, found)
+    count = add_new_apps(given.crowd, given.popularity, now, last_app, found, own, scorer.listed_at)
+    for each in found[own:count]:
+        each.probability *= new
+    return count
 
 
 @kernel
 def answer_job(given: Parameters, job: Job) -> State:
     """`ranking.answer` with these scores."""
-    return answer(score, given, job)
+    return answer(score, scorer_of(given), job)

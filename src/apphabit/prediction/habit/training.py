@@ -46,9 +46,9 @@ def _run(
     weights: Weights, examples: Examples, chosen: Indices, back: Backward, gradient: Weights, chances: Floats
 ) -> None:
     """Write each chosen example's chances and, unless `gradient` is empty, add its gradient."""
+    work = workspace()
     for i in range(len(chosen)):
         case, scene = examples.cases[chosen[i]], examples.scenes[chosen[i]]
-        work = workspace(int(case.apps))
         recalled = forward(weights, examples.tails[case.end - min(scene.launches, TAIL) : case.end], scene, work)
         for row in range(ROWS):
             chances[i, row] = work.chances[row]

@@ -11,8 +11,8 @@ from apphabit.native import kernel, part
 from apphabit.prediction import cap
 from apphabit.prediction.habit.examples import collect_with
 from apphabit.prediction.habit.method import Habit
-from apphabit.prediction.habit.scene import OWN, OWN_SIGNALS, SCENE, octaves, survey
-from apphabit.prediction.habit.scoring import Parameters, score, score_own
+from apphabit.prediction.habit.scene import OWN, OWN_SIGNALS, octaves, survey
+from apphabit.prediction.habit.scoring import Parameters, Scorer, score, score_own, scorer_of
 from apphabit.prediction.history import Moment, Person, Record, Records, State
 from apphabit.prediction.method import Method, Training
 from apphabit.prediction.ranking import SUGGESTION, Job, answer
@@ -23,7 +23,7 @@ _CAP = "cap/"
 
 
 class _Both(NamedTuple):
-    habit: Parameters
+    habit: Scorer
     cap: cap.Parameters
 
 
@@ -34,7 +34,7 @@ def _add_signal(given: cap.Parameters, person: Person, now: Moment, scene: Recor
     count = cap.score(given, person, now, found)
     for each in found[: len(person.apps)]:
         for row in range(scene.count):
-            if scene.apps[row] == each.app:
+            if scene.codes[row] == each.app:
                 scene.own[row * OWN_SIGNALS + OWN.cap] = octaves(each.probability + 1e-9) / 6 + 1
     return found[len(person.apps) : count]
 
@@ -43,23 +43,23 @@ def _add_signal(given: cap.Parameters, person: Person, now: Moment, scene: Recor
 def _score(given: _Both, person: Person, now: Moment, found: Records) -> int:
     if person.launches == 0:
         return score(given.habit, person, now, found)
-    scene, prior, own = np.empty(1, SCENE), np.empty(len(person.apps), np.float32), len(person.apps)
-    survey(person, now, prior, scene[0])
-    neighbours = _add_signal(given.cap, person, now, scene[0])
-    new = score_own(given.habit, person, now, scene[0], prior, found)
+    scene, popularity, own = given.habit.scenes[0], given.cap.offered, len(person.apps)
+    survey(person, now, given.habit.prior, scene)
+    neighbours = _add_signal(given.cap, person, now, scene)
+    new = score_own(given.habit, person, now, found)
     # CAP's vectors have unit length, so they say what is near but not what is common.
     whole = 1e-30
     for each in neighbours:
-        whole += each.probability * given.habit.popularity[each.app]
+        whole += each.probability * popularity[each.app]
     for i, each in enumerate(neighbours):
         found[own + i].app = each.app
-        found[own + i].probability = new * each.probability * given.habit.popularity[each.app] / whole
+        found[own + i].probability = new * each.probability * popularity[each.app] / whole
     return own + len(neighbours)
 
 
 @kernel
-def _answer(given: _Both, job: Job) -> State:
-    return answer(_score, given, job)
+def _answer(habit: Parameters, embedded: cap.Parameters, job: Job) -> State:
+    return answer(_score, _Both(scorer_of(habit), embedded), job)
 
 
 @kernel
@@ -87,7 +87,7 @@ class HabitWithCap(Method):
         return cls(Habit.trained(training, partial(_collect, embedded.parameters(popularity))), embedded)
 
     def answer(self, job: Job) -> State:
-        return _answer(_Both(self.habit.parameters(job.popularity), self.cap.parameters(job.popularity)), job)
+        return _answer(self.habit.parameters(job.popularity), self.cap.parameters(job.popularity), job)
 
     def reasons(self, job: Job, vocabulary: Vocabulary) -> list[list[str]]:
         return self.habit.reasons(job, vocabulary)
