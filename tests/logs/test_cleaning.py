@@ -69,7 +69,7 @@ def hourly(user, start, count):
     [
         (10, -3000, 1, 1),
         (500, -400, 50, 50),
-        (10, 367, 1, 1),
+        (10, 367, 1, 0),  # a person who comes back
         (9, -3000, 1, 0),  # too few to tell which clock is right
         (600, -400, 51, 0),  # an earlier wave of a study
         (100, -360, 1, 0),

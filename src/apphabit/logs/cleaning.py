@@ -107,6 +107,7 @@ def _drop_strays(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     starts = paused | ~same_as_previous(rows["user"])
     sizes = rows.select("user", size=pl.len().over(starts.cum_sum()).cast(pl.Int64))
     size = pl.col("size")
-    stray = sizes.select((size <= STRAY_LAUNCHES) & (size * STRAY_RATIO <= size.max().over("user"))).to_series()
+    later = size.cum_max(reverse=True).over("user")
+    stray = sizes.select((size <= STRAY_LAUNCHES) & (size * STRAY_RATIO <= later)).to_series()
     tally.dropped_apps.update(rows["app"].filter(stray).unique())
     return tally.drop(rows, stray, STRAY)

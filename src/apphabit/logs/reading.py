@@ -225,6 +225,6 @@ def warn_of(tally: Tally) -> None:
     if WRONG_CLOCK in tally.dropped:
         warn(f"Left out rows dated before {EARLIEST.year} or in the future; {tally.describe(WRONG_CLOCK)}.")
     if cleaning.STRAY in tally.dropped:
-        warn(f"Left out launches over a year from the rest of their person's; {tally.describe(cleaning.STRAY)}.")
+        warn(f"Left out launches over a year before the rest of their person's; {tally.describe(cleaning.STRAY)}.")
     if OTHER_PERSON in tally.dropped:
         note(f"Kept one person's {tally.kept:,} launches, and left out the {tally.dropped[OTHER_PERSON]:,} of others.")

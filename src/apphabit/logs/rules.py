@@ -12,7 +12,7 @@ Take one person's rows in order of instant, ties in order of arrival. The first 
 So far, whether a row is kept depends on earlier rows only. One more rule needs a whole log, and is not for streams:
 
 6. **Stray date.** Pauses of over `STRAY_PAUSE` cut a person's launches into stretches. One of at most `STRAY_LAUNCHES`
-   is dropped if another has at least `STRAY_RATIO` times as many.
+   is dropped if a later one has at least `STRAY_RATIO` times as many. A person who comes back loses nothing.
 """
 
 import fnmatch
@@ -27,7 +27,7 @@ REPEAT_SECONDS = 60
 EARLIEST = datetime(2003, 1, 1)
 # Covers every time zone, and a clock that is a day fast.
 FUTURE_MARGIN = timedelta(days=2)
-# A phone may start at the date of its software, until the network sets its clock. A study's later wave is longer.
+# A phone may start at the date of its software, until the network sets its clock. A study's earlier wave is longer.
 STRAY_PAUSE = timedelta(days=365)
 STRAY_LAUNCHES = 50
 STRAY_RATIO = 10

@@ -79,5 +79,5 @@ def too_early(user: str, at: datetime, state: State) -> ApphabitError:
     naive = " If the clock was just set back, give times their UTC offset." if at.tzinfo is None else ""
     return ApphabitError(
         f"{at} is before the last launch of {user!r}, at {last_launch(state)}, so the answer would draw on "
-        f"later launches.{naive} Ask about a later time, or cut the log at that time: apphabit predict LOG --at TIME"
+        f"later launches.{naive} Ask about a later time, or fit on the launches before that one."
     )
