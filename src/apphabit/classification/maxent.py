@@ -1,6 +1,7 @@
 """The maximum entropy model with a Gaussian prior (the paper's Section 2.2)."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -80,13 +81,22 @@ class MaxEnt:
         options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "maxcor": 5}
         floor = prior.shared_floor
         bounds = None if floor is None else Bounds((np.r_[np.full(size, -np.inf), floor] - mean) / scale)
-        steps = minimize(loss, (first - mean) / scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-        weights = mean + steps * scale
+        # NumPy and SciPy each bring their own threads, which take the cores from each other at every turn.
+        with _thread_pools().limit(limits=1):
+            found = minimize(loss, (first - mean) / scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        weights = mean + found.x * scale
         return cls(weights[:size].reshape(shape), weights[size:])
 
     def probabilities(self, features: Features) -> Floats:
         """App × category."""
         return softmax(features.own @ self.own + features.paired @ self.shared)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def softmax(scores: Floats) -> Floats:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from apphabit.errors import ApphabitError
 from apphabit.progress import note, progress
+from apphabit.settings import cores
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 # The catalogue's shipped vectors come from this revision, and mean nothing beside another model's.
@@ -46,7 +47,7 @@ class Encoder:
         if not texts:
             return vectors
         self._load()
-        with ThreadPoolExecutor(_threads()) as pool, progress("Reading apps", len(texts)) as advance:
+        with ThreadPoolExecutor(cores()) as pool, progress("Reading apps", len(texts)) as advance:
             for start in range(0, len(texts), _TEXTS_A_STEP):
                 step = texts[start : start + _TEXTS_A_STEP]
                 vectors[start : start + len(step)] = list(pool.map(self._vector, step))
@@ -124,10 +125,3 @@ def _open(tokenizer_file: Path, model_file: Path) -> tuple[Any, Any]:
     tokenizer.padding = None
     tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
     return tokenizer.compile(), onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def _threads() -> int:
-    import polars as pl
-
-    # Polars has already worked out how many cores this process may use, containers included.
-    return pl.thread_pool_size()

@@ -1,6 +1,7 @@
 """The paper's four MaxEnt models and two baselines (Sections 5.2 and 5.3)."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -34,9 +35,20 @@ def fit(method: str, examples: Examples) -> Predict:
     """Train one of the paper's methods. The result maps evidence to app × category probabilities."""
     if method == "wvac":
         return _wvac(examples)
-    families = [examples.learn(family) for family in FAMILIES[method]]
-    model = _tuned(_joined([family.training for family in families]), examples.labels)
-    return lambda apps: model.probabilities(_joined([family.apply(apps) for family in families]))
+    absent = () if examples.apps["contexts"].count() else _CONTEXT
+    return examples.learn(_Learner(tuple(family for family in FAMILIES[method] if family not in absent)))
+
+
+@dataclass(frozen=True)
+class _Learner:
+    """Equal for equal families, so that with no contexts `me-c` takes what `me` has learnt."""
+
+    families: tuple[Callable[[Examples], Family], ...]
+
+    def __call__(self, examples: Examples) -> Predict:
+        families = [examples.learn(family) for family in self.families]
+        model = _tuned(_joined([family.training for family in families]), examples.labels)
+        return lambda apps: model.probabilities(_joined([family.apply(apps) for family in families]))
 
 
 def _wvac(examples: Examples) -> Predict:
