@@ -36,7 +36,7 @@ class Scorer(NamedTuple):
 @part
 def scorer_of(given: Parameters) -> Scorer:
     """Make room."""
-    prior, listed_at = np.empty(MAX_APPS, np.float32), np.zeros(len(given.popularity), np.int64)
+    prior, listed_at = np.empty(MAX_APPS, np.float32), np.zeros(len(given.popularity), np.uint16)
     return Scorer(given, workspace(), np.empty(1, SCENE), prior, listed_at)
 
 
