@@ -10,9 +10,9 @@ from apphabit.progress import note
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Every fast-math licence except "no NaN" and "no infinity": kernels use both as values.
+# No licence to reorder sums: code fresh from the compiler would then round otherwise than the same code from disk.
 _OPTIONS = {
-    "fastmath": {"arcp", "contract", "reassoc", "nsz", "afn"},
+    "fastmath": {"contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
