@@ -112,9 +112,10 @@ class Tests(NamedTuple):
         learns = any(model.method.reads_cells for model in self.models.values())
         replay = Replay(launches.with_columns(test=self.split.test), events, vocabulary, threads, self.states, learns)
         for name, model in self.models.items():
-            cases = ahead = replay.next_app(model, top=self.predictions, row=self.questions.row)
             if self.questions.ahead and model.method.reads_the_moment:
-                ahead = replay.next_app(model, ahead=True)
+                cases, ahead = replay.at_launch_and_ahead(model, top=self.predictions, row=self.questions.row)
+            else:
+                cases = ahead = replay.next_app(model, top=self.predictions, row=self.questions.row)
             within = replay.within(model, self.questions.within) if self.questions.within else None
             sums = metrics.sum_cases(cases, ahead if self.questions.ahead else None, within)
             yield (

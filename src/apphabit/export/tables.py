@@ -70,8 +70,8 @@ def _sections(method: Habit, vocabulary: Vocabulary, apps: list[int]) -> dict[in
         memory.BIASES: (memory.FLOAT, method.biases.size),
         memory.POPULARITY: (memory.FLOAT, codes),
         memory.NAMES: (NAME, codes + memory.MORE_NAMES),
-        memory.NAMED: (memory.BYTE, codes + MOST_LISTED),
-        memory.FOUND: (SUGGESTION, MAX_APPS + MAX_NOTES + len(apps) + MOST_LISTED),
+        memory.NAMED: (memory.BYTE, codes + MOST_LISTED + 1),
+        memory.FOUND: (SUGGESTION, MAX_APPS + MAX_NOTES + len(apps) + MOST_LISTED + 1),
         memory.WORK: (WORK, 1),
         memory.END: (memory.BYTE, 0),
     }

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from apphabit.native.lanes import WIDTH
 
-_FLOATS_A_CACHE_LINE = 16
+CACHE_LINE = 64
+_FLOATS_A_CACHE_LINE = CACHE_LINE // 4
 
 
 def padded(length: int) -> int:

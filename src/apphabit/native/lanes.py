@@ -2,6 +2,8 @@
 
 LLVM's own vectoriser gives up on short rows and on sums that span several rows. These functions exist only
 inside kernels. They take C-contiguous float32 arrays and a flat index, and check no bounds.
+
+`load16` gives sixteen lanes, for arithmetic and `store` only. LLVM splits them if the processor has no such register.
 """
 
 import math
@@ -29,41 +31,49 @@ _FLAGS = ("contract", "nsz")
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(name=f"Lanes{width}")
+        self.vector = ir.VectorType(ir.FloatType(), width)
 
 
-_LANES = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_LANES, _LANES16 = _LanesType(WIDTH), _LanesType(16)
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def _is_floats(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any = _VECTOR) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = signature.return_type.vector
+    return builder.load(_address(context, builder, signature, arguments, vector), align=4, typ=vector)
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """`array.flat[index : index + 8]`."""
+    return (_LANES(array, types.intp), _load) if _is_floats(array) else None
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
 
-    return (_LANES(array, types.intp), generate) if _is_floats(array) else None
+@intrinsic
+def load16(typing: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index : index + 16]`."""
+    return (_LANES16(array, types.intp), _load) if _is_floats(array) else None
 
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """`array.flat[index : index + 8] = lanes`."""
+    """Write the lanes into `array.flat`, from `index` on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, lanes.vector), align=4)
 
-    return (types.void(array, types.intp, _LANES), generate) if _is_floats(array) else None
+    return (types.void(array, types.intp, lanes), generate) if _is_floats(array) else None
 
 
 @intrinsic
@@ -121,7 +131,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags])
 
-    return (types.void(array, types.intp), generate) if _is_floats(array) else None
+    return (types.void(array, types.intp), generate) if array.layout == "C" else None
 
 
 @intrinsic
@@ -220,7 +230,7 @@ def softmax(scores: Any, chances: Any) -> None:
 
 def _define(instruction: str, *operators: Any) -> None:
     def result(typing: Any) -> Any:
-        return lambda left, right: _LANES if left == right == _LANES else None
+        return lambda left, right: left if left == right and isinstance(left, _LanesType) else None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return getattr(builder, instruction)(*arguments, flags=_FLAGS)

@@ -41,7 +41,7 @@ def local(typing: Any, dtype: Any) -> Any:
         # Numba's `alloca_once` would clear it in one store, which takes LLVM minutes for a large record.
         with builder.goto_entry_block():
             record = builder.alloca(context.get_data_type(dtype.dtype))
-        record.align = 32
+        record.align = 64
         return record
 
     return dtype.dtype(dtype), generate

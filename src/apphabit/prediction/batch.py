@@ -164,7 +164,8 @@ def _answer(model: Predictor, table: pl.DataFrame, wanted: Wanted, threads: int)
             notes[span.rows] = _UNKNOWN
         model.method.for_user(span.user).answer(blank.about(state, NO_ENTRIES, queries[span.rows], top[span.rows]))
 
-    slices = [Span(user, some) for user, rows in encoding.spans_of(table) for some in encoding.slices_of(rows)]
+    size = encoding.chunk_rows(len(table), threads)
+    slices = [Span(user, some) for user, rows in encoding.spans_of(table) for some in encoding.slices_of(rows, size)]
     for _ in encoding.for_each(slices, work, threads):
         pass
     for row in np.flatnonzero(queries["rank"] == TOO_EARLY).tolist():

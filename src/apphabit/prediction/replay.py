@@ -9,9 +9,28 @@ import polars as pl
 from apphabit.prediction.engine import encoding, times
 from apphabit.prediction.engine.encoding import Span
 from apphabit.prediction.engine.history import advance
-from apphabit.prediction.engine.ranking import ALL_LISTED, MISSED, NO_LEARNING, NO_SWITCH, ONLY_LISTED, SUGGESTION, Job
+from apphabit.prediction.engine.ranking import (
+    ALL_LISTED,
+    MISSED,
+    NO_LEARNING,
+    NO_SWITCH,
+    ONLY_LISTED,
+    ROW_AT_LAUNCH,
+    SUGGESTION,
+    Job,
+)
 from apphabit.prediction.engine.state import EMPTY
-from apphabit.prediction.engine.units import AHEAD, NO_OFFSET, NO_PLACE, NOBODY, OPENED, WITHIN, Records, State
+from apphabit.prediction.engine.units import (
+    AHEAD,
+    AT_LAUNCH,
+    NO_OFFSET,
+    NO_PLACE,
+    NOBODY,
+    OPENED,
+    WITHIN,
+    Records,
+    State,
+)
 from apphabit.prediction.engine.vocabulary import Vocabulary
 from apphabit.prediction.predictor import Predictor, Suggestion, Wanted
 
@@ -96,7 +115,8 @@ class Replay:
             some, asked = self._slices[span.rows.start], own[span.rows.start]
             job = blank.about(some.state, self._entries[some.rows], queries[asked], top[asked])
             model.method.for_user(span.user).answer(adapt(job, some.person) if adapt else job)
-            job.queries["row_changes"][:1] = 0  # The first row has none before it.
+            changes = job.queries["row_changes"]
+            changes[np.flatnonzero(job.queries["question"] == AT_LAUNCH)[:1]] = 0  # The first row has none before it.
 
         for _ in encoding.for_each(self._spans, work, self._threads):
             pass
@@ -109,6 +129,20 @@ class Replay:
         and `confidence` (the top suggestion's probability). `top` adds the ten best apps. `row` adds whether the app
         was `in_row`, and the `row_changes` since the launch before.
         """
+        queries, anchors = self._queries(ahead)
+        return self._graded(queries, self._ranked(model, queries, anchors, top, row, 0), top, row)
+
+    def at_launch_and_ahead(self, model: Predictor, *, top: bool, row: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Both results of `next_app` from one pass through the log. `top` and `row` apply at a launch."""
+        # Each launch's two queries in turn, the one ahead first.
+        queries, anchors = (
+            np.stack(pair, 1).ravel() for pair in zip(self._queries(True), self._queries(False), strict=True)
+        )
+        best = self._ranked(model, queries, anchors, top, row, ROW_AT_LAUNCH)
+        return self._graded(queries[1::2], best[1::2], top, row), self._graded(queries[::2], best[::2], False, False)
+
+    def _queries(self, ahead: bool) -> tuple[Records, Records]:
+        """A query for each test launch, and its anchor."""
         anchors = self._previous if ahead else self._tests
         queries = encoding.queries_at(self._entries, anchors)
         if ahead:
@@ -117,11 +151,18 @@ class Replay:
             for first in np.flatnonzero(anchors == self._tests).tolist() if self._states else ():
                 if last := times.last_entry(self._states.get(self.cases["user"][first], EMPTY)):
                     queries[["local", "offset", "place"]][first] = *times.split(last), NO_PLACE
+        return queries, anchors
+
+    def _ranked(
+        self, model: Predictor, queries: Records, anchors: Records, top: bool, row: bool, options: int
+    ) -> Records:
         empty_row = np.full(ROW_SIZE, np.array((NOBODY, 0, 0, 0), SUGGESTION))
         with_row = (lambda job, _: job._replace(row=empty_row.copy())) if row else None
-        best = self._answer(
-            model, queries, anchors, Wanted(TOP if top else ROW_SIZE if row else 1, options=0), with_row
+        return self._answer(
+            model, queries, anchors, Wanted(TOP if top else ROW_SIZE if row else 1, options=options), with_row
         )
+
+    def _graded(self, queries: Records, best: Records, top: bool, row: bool) -> pl.DataFrame:
         cases = self.cases.with_columns(
             rank=pl.Series(queries["rank"]).replace(MISSED, None),
             switch=queries["switch_rank"] != NO_SWITCH,

@@ -16,6 +16,8 @@ from apphabit.prediction.engine.vocabulary import Vocabulary, place_key
 COLUMNS = ("user", "time", "utc_offset", "place", "app", "duration")
 # Rows for one thread at a time: few enough that Ctrl-C is prompt, enough that handing them over is free.
 _CHUNK_ROWS = 10_000
+# Less work is cut finer, so that each thread gets several pieces, but no finer than this.
+_PIECES_A_THREAD, _FEWEST_ROWS = 4, 500
 
 Result = TypeVar("Result")
 
@@ -100,9 +102,14 @@ def spans_of(frame: pl.DataFrame) -> list[Span]:
     return [Span(user, slice(a, b)) for user, a, b in zip(runs["value"], [0, *ends], ends, strict=False)]
 
 
-def slices_of(rows: slice) -> list[slice]:
+def chunk_rows(rows: int, threads: int) -> int:
+    """How many of so many rows to hand to a thread at a time."""
+    return min(max(rows // (threads * _PIECES_A_THREAD), _FEWEST_ROWS), _CHUNK_ROWS)
+
+
+def slices_of(rows: slice, size: int = _CHUNK_ROWS) -> list[slice]:
     """Some rows in pieces for one call of a kernel, which Ctrl-C cannot stop."""
-    return [slice(start, min(start + _CHUNK_ROWS, rows.stop)) for start in range(rows.start, rows.stop, _CHUNK_ROWS)]
+    return [slice(start, min(start + size, rows.stop)) for start in range(rows.start, rows.stop, size)]
 
 
 def ids_of(codes: Records, vocabulary: Vocabulary) -> pl.Series:
@@ -110,11 +117,11 @@ def ids_of(codes: Records, vocabulary: Vocabulary) -> pl.Series:
     return pl.Series("app", [*vocabulary.ids, None], pl.String)[codes.astype(np.int64).ravel()]
 
 
-def _chunks(spans: Iterable[Span]) -> Iterator[list[Span]]:
+def _chunks(spans: Iterable[Span], size: int) -> Iterator[list[Span]]:
     chunk: list[Span] = []
     for span in spans:
         chunk.append(span)
-        if span.rows.stop - chunk[0].rows.start >= _CHUNK_ROWS:
+        if span.rows.stop - chunk[0].rows.start >= size:
             yield chunk
             chunk = []
     yield chunk
@@ -122,9 +129,9 @@ def _chunks(spans: Iterable[Span]) -> Iterator[list[Span]]:
 
 def for_each(spans: list[Span], work: Callable[[Span], Result], threads: int) -> Iterator[Result]:
     """Do `work` for each person, on several threads, and yield the results in order."""
-    pool = ThreadPoolExecutor(threads)
+    pool, size = ThreadPoolExecutor(threads), chunk_rows(spans[-1].rows.stop if spans else 0, threads)
     try:
-        for results in pool.map(lambda chunk: [work(span) for span in chunk], _chunks(spans)):
+        for results in pool.map(lambda chunk: [work(span) for span in chunk], _chunks(spans, size)):
             yield from results
     finally:
         pool.shutdown(cancel_futures=True)

@@ -15,7 +15,7 @@ from apphabit.native import step
 from apphabit.native.lanes import softmax
 from apphabit.native.memory import flat, local
 from apphabit.prediction.engine.cues import CUE, CUES, OLDEST, age_bin, leading_cue, read_cues, rough
-from apphabit.prediction.engine.units import NOBODY, Moment, Person, Record, Records, real, wide
+from apphabit.prediction.engine.units import NOBODY, Moment, Person, Record, Records, real, unsigned, wide
 
 
 class AppFacts(NamedTuple):
@@ -86,6 +86,7 @@ def _term(stage: int, fact: str, cues: str, precision: float) -> tuple[Any, ...]
 
 
 _SEEDS, _FACT_OF, *_cues_of, _PRECISIONS = np.array([_term(*term) for term in TERMS], np.int64).T.copy()
+_EXTRA_PRECISIONS = (_PRECISIONS - 1).astype(np.float32)
 _CUES_OF = np.stack(_cues_of, axis=1)
 _FIRST_TERM = np.searchsorted([term[0] for term in TERMS], range(EVENTS_AHEAD + 2))
 _MOST_TERMS = int(np.diff(_FIRST_TERM).max())
@@ -94,6 +95,7 @@ _MIXER = 0x2545F4914F6CDD1D
 # Both in fixed point. `evidence` is the curvature so far. It has a ceiling, so that a cell never stops adapting.
 CELL = np.dtype([("weight", "<i2"), ("evidence", "<u2")])
 _WEIGHT_UNIT, _EVIDENCE_UNIT, _MOST_EVIDENCE = 2.0**-12, 2.0**-10, 60
+_MOST_EVIDENCE_UNITS = int(_MOST_EVIDENCE / _EVIDENCE_UNIT)
 MOST_CELLS = 16384
 _FEWEST_CELLS, _FIRST_LAUNCHES, _CELLS_A_LAUNCH = 512, 16, 4
 # What `leading_cue` gave at the launch, and a running mean of `_sequence_weight` over the launched apps up to it.
@@ -168,18 +170,19 @@ def start_scores(person: Person, sheet: Record) -> None:
 @step
 def add_stage(cells: Records, stage: int, sheet: Record) -> None:
     """Add each row's cells of one stage to its score."""
-    scores, facts, found, cues = sheet.scores, sheet.facts, sheet.cells, sheet.cues
+    scores, facts, found, cues, rows = sheet.scores, sheet.facts, sheet.cells, sheet.cues, sheet.rows
     for at in range(_FIRST_TERM[stage + 1] - _FIRST_TERM[stage]):
         term = _FIRST_TERM[stage] + at
         key, applies = _SEEDS[term], len(cells) > 0
         for i in range(3):
             key, applies = (key + cues[_CUES_OF[term, i]]) * _MIXER, applies and cues[_CUES_OF[term, i]] != 0
             key ^= key >> 32
-        for row in range(sheet.rows):
-            found[at, row], fact = NOBODY, facts[_FACT_OF[term], row]
+        own = facts[_FACT_OF[term]]
+        for row in range(rows):
+            found[at, row], fact = NOBODY, own[row]
             if applies and fact:
                 found[at, row] = cell = ((key ^ fact * _MIXER) * _MIXER >> 40) & len(cells) - 1
-                scores[row] += cells[cell].weight * np.float32(_WEIGHT_UNIT)
+                scores[row] += cells[unsigned(cell)].weight * np.float32(_WEIGHT_UNIT)
 
 
 @step
@@ -204,19 +207,24 @@ def sequence_lift(person: Person, sheet: Record, row: int) -> float:
 def _learn_stage(cells: Records, stage: int, sheet: Record, target: int, rate: float) -> None:
     """After `add_stage`: move its cells by one Newton step on the diagonal of the curvature so far."""
     softmax(flat(sheet.scores), flat(sheet.chances))
+    first = _FIRST_TERM[stage]
+    terms = _FIRST_TERM[stage + 1] - first
     for row in range(sheet.rows):
         chance = sheet.chances[row]
         if chance < _NEGLIGIBLE and row != target:
             continue
-        push, curvature = rate * ((row == target) - chance), int(rate * chance * (1 - chance) / _EVIDENCE_UNIT + 0.5)
-        for at in range(_FIRST_TERM[stage + 1] - _FIRST_TERM[stage]):
+        push = np.float32(rate * ((row == target) - chance) / _WEIGHT_UNIT)
+        curvature, half = int(rate * chance * (1 - chance) / _EVIDENCE_UNIT + 0.5), np.float32((row == target) - 0.5)
+        for at in range(terms):
             if sheet.cells[at, row] != NOBODY:
-                cell = cells[sheet.cells[at, row]]
-                cell.evidence = min(cell.evidence + curvature, int(_MOST_EVIDENCE / _EVIDENCE_UNIT))
-                # Most cells should stay near zero and a few go far, so the prior weakens as a cell leaves it.
-                prior = 1 + (_PRECISIONS[_FIRST_TERM[stage] + at] - 1) / (1 + abs(cell.weight) * (2 * _WEIGHT_UNIT))
-                change = push / ((prior + cell.evidence * _EVIDENCE_UNIT) * _WEIGHT_UNIT)
-                cell.weight = min(max(cell.weight + int(change + (0.5 if change > 0 else -0.5)), -32767), 32767)
+                cell = cells[unsigned(sheet.cells[at, row])]
+                weight, evidence = wide(cell.weight), min(cell.evidence + curvature, _MOST_EVIDENCE_UNITS)
+                # Most cells should stay near zero and a few go far, so the prior weakens as a cell leaves it:
+                # its precision is 1 + (the term's - 1) / distance.
+                distance = np.float32(1) + np.float32(abs(weight)) * np.float32(2 * _WEIGHT_UNIT)
+                known = np.float32(1) + np.float32(evidence) * np.float32(_EVIDENCE_UNIT)
+                change = push * distance / (known * distance + _EXTRA_PRECISIONS[unsigned(first + at)])
+                cell.weight, cell.evidence = min(max(weight + int(change + half), -32767), 32767), evidence
 
 
 @step

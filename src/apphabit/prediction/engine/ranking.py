@@ -14,7 +14,19 @@ from apphabit.prediction.engine import notes, reasons
 from apphabit.prediction.engine.history import add, moment_at, on_timeline, week_clock
 from apphabit.prediction.engine.row import arrange
 from apphabit.prediction.engine.state import Draft, draft, so_far, without_cells
-from apphabit.prediction.engine.units import NO_OFFSET, NOBODY, Moment, Person, Record, Records, State, real, wide
+from apphabit.prediction.engine.units import (
+    AT_LAUNCH,
+    NO_OFFSET,
+    NOBODY,
+    Moment,
+    Person,
+    Record,
+    Records,
+    State,
+    real,
+    unsigned,
+    wide,
+)
 
 # `after` says how many of the job's entries precede the query, and `app` is the true answer, or NOBODY. `question`
 # and `within` are those of a `Moment`, and `typed` is the `vocabulary.typed_key` of a search, or 0.
@@ -46,8 +58,8 @@ NO_SWITCH = -1
 # In place of a rank: the query is dated before the person's last launch or event, and was not answered.
 TOO_EARLY = -2
 # The bits of `Job.options`: name only the listed apps; name them all, even those with no chance; give reasons;
-# add the entries without the `online` learning, which the method does not read.
-ONLY_LISTED, ALL_LISTED, EXPLAINED, NO_LEARNING = 1, 2, 4, 8
+# add the entries without the `online` learning, which the method does not read; leave the row to the queries AT_LAUNCH.
+ONLY_LISTED, ALL_LISTED, EXPLAINED, NO_LEARNING, ROW_AT_LAUNCH = 1, 2, 4, 8, 16
 # How far down the population's list an unfiltered ranking goes.
 _POPULAR = 50
 
@@ -86,8 +98,8 @@ class Workspace(NamedTuple):
     """The memory in which a job is answered."""
 
     growing: Draft  # with room for the job's entries
-    found: Records  # a SUGGESTION for each app and note of the draft, each popularity and each listed app
-    named: NDArray[np.uint8]  # a zero for each popularity and each listed app, before and after
+    found: Records  # a SUGGESTION for each app and note of the draft, each popularity and listed app, and one more
+    named: NDArray[np.uint8]  # a zero for each popularity and listed app, and one more, before and after
 
 
 @step
@@ -106,18 +118,18 @@ def asked(head: Record, query: Record) -> Moment:
 def _add_popular(job: Job, left: float, found: Records, count: int, named: NDArray[np.uint8]) -> int:
     """Share the probability that is left among popular apps, so that a new person gets an answer too."""
     depth = len(job.offered) if len(job.listed) else max(_POPULAR, job.top.shape[1])
-    own = count
-    for each in found[:own]:
+    known = len(job.popularity)
+    for each in found[:count]:
         left -= each.probability
-        if each.app < len(job.popularity):
-            named[each.app] = 1
+        named[unsigned(min(each.app, known))] = 1
+    own, left = count, max(left, 0.0)
     for app in job.offered[:depth]:
-        if not named[app]:
-            found[count].app, found[count].probability = app, max(left, 0.0) * job.popularity[app]
-            count += 1
+        # Written in any case and counted if it is new, since a branch here could not be foreseen.
+        spare = found[unsigned(count)]
+        spare.app, spare.probability = app, left * job.popularity[unsigned(app)]
+        count += not named[unsigned(app)]
     for each in found[:own]:
-        if each.app < len(job.popularity):
-            named[each.app] = 0
+        named[unsigned(min(each.app, known))] = 0
     return count
 
 
@@ -188,7 +200,7 @@ def _conclude(
     else:
         count = notes.drop_unwanted(noted, person.apps, found[:count])
     _cut(found[:count], job.top[index])
-    if len(job.row):
+    if len(job.row) and (query.question == AT_LAUNCH or not job.options & ROW_AT_LAUNCH):
         query.row_changes = arrange(person, found[:count], job.top[index], job.row)
         query.in_row = notes.position_of(job.row, wide(query.app)) < len(job.row)
     if query.app != NOBODY:
@@ -251,7 +263,7 @@ def answer_loop(score: Score, explain: Explain) -> Callable[[Any, Job, Workspace
 @part
 def workspace_for(job: Job) -> Workspace:
     """Allocate what a job needs, with its state in the draft."""
-    growing, others = draft(job.state, len(job.entries)), len(job.popularity) + len(job.listed)
+    growing, others = draft(job.state, len(job.entries)), len(job.popularity) + len(job.listed) + 1
     if job.options & NO_LEARNING and len(job.entries):
         growing = without_cells(growing)
     most = len(growing.apps) + len(growing.notes) + others

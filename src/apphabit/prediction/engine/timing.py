@@ -1,31 +1,32 @@
 """The model of when, by counting: the chance of a launch, and WITHIN for a method that ranks only the next app."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from apphabit.native import part, step
-from apphabit.prediction.engine.units import DAY, HOUR, NOBODY, WITHIN, Moment, Person, Records
+from apphabit.native.lanes import load, splat, sqrt, store, where_above
+from apphabit.prediction.engine.units import DAY, HOUR, NOBODY, WITHIN, Moment, Person, Records, unsigned, wide
 
 HORIZONS = np.array([60, 180, 600, 1800, 3600, 10800, 28800, 86400], np.float32)
 _LOG_HORIZONS = np.log(HORIZONS)
 _PAUSES = 400
 _DEPTH = 1000
-# How much more an earlier pause counts if it followed the same app, or began at about the same time of day.
-_SAME_APP = 4.0
-_SAME_HOUR = 4.0
+# An earlier pause counts by how many of two things hold: it followed the same app, and began at about this time of day.
+_PAUSE_WEIGHTS = np.array([1, 4, 16], np.float32)
 _NEAR = 1.5 * HOUR
+_SAME_HOUR_SPAN = np.uint64(2 * _NEAR)
 # Before a person's own pauses say otherwise, the share that last over t seconds is sqrt(scale / (scale + t)).
 _PRIOR_SCALE, _PRIOR_PAUSES = 100.0, 4.0
 
 
 @step
-def _count_pause(age: float, pause: float, is_same_app: bool, lasted: NDArray[np.float32]) -> float:
-    """Add an earlier pause, which was as old as the present one `age` seconds ago, and return its weight."""
-    of_day = int(age + _NEAR) % DAY
-    weight = np.float32((_SAME_HOUR if of_day < 2 * _NEAR else 1.0) * (_SAME_APP if is_same_app else 1.0))
-    for i in range(len(HORIZONS)):
-        lasted[i] += weight * (pause > HORIZONS[i])
-    return float(weight)
+def _count_pause(age: float, pause: float, is_same_app: bool, lasted: Any, whole: float) -> tuple[Any, float]:
+    """Add an earlier pause, which was as old as the present one `age` seconds ago, to the weighted counts."""
+    is_same_hour = unsigned(wide(age + _NEAR)) % unsigned(DAY) < _SAME_HOUR_SPAN
+    weight = _PAUSE_WEIGHTS[unsigned(is_same_hour + is_same_app)]
+    return lasted + where_above(splat(pause), load(HORIZONS, 0), splat(weight), splat(0)), whole + weight
 
 
 @step
@@ -40,8 +41,9 @@ def survival(person: Person, now: Moment, chances: NDArray[np.float32]) -> None:
     after_event = len(events) > 0 and events[len(events) - 1].after == person.launches
     began = events[len(events) - 1].time if after_event else tail[len(tail) - 1].time if len(tail) else now.time
     elapsed, whole = now.time - began, _PRIOR_PAUSES
-    for i in range(len(HORIZONS)):
-        chances[i] = _PRIOR_PAUSES * np.sqrt((_PRIOR_SCALE + elapsed) / (_PRIOR_SCALE + elapsed + HORIZONS[i]))
+    lasted = splat(_PRIOR_PAUSES) * sqrt(
+        splat(_PRIOR_SCALE + elapsed) / (splat(_PRIOR_SCALE + elapsed) + load(HORIZONS, 0))
+    )
     if after_event:
         for i in range(max(0, len(events) - 2 * _PAUSES), len(events) - 1):
             event, following = events[i], events[i].after - first
@@ -49,17 +51,19 @@ def survival(person: Person, now: Moment, chances: NDArray[np.float32]) -> None:
                 then = event.time + elapsed
                 if min(events[i + 1].time, tail[following].time) >= then:
                     is_same_app = tail[following - 1].slot == person.latest
-                    whole += _count_pause(now.time - then, tail[following].time - then, is_same_app, chances)
+                    lasted, whole = _count_pause(
+                        now.time - then, tail[following].time - then, is_same_app, lasted, whole
+                    )
     else:
         event = len(events)  # the first after launch i
         for i in range(len(tail) - 2, max(-1, len(tail) - _PAUSES), -1):
             while event > 0 and events[event - 1].after > first + i:
                 event -= 1
-            then = tail[i].time + elapsed
-            if tail[i + 1].time >= then and (event == len(events) or events[event].time >= then):
-                whole += _count_pause(now.time - then, tail[i + 1].time - then, tail[i].slot == person.latest, chances)
-    for i in range(len(HORIZONS)):
-        chances[i] /= whole
+            past, ended = tail[unsigned(i)], tail[unsigned(i + 1)].time
+            then = past.time + elapsed
+            if ended >= then and (event == len(events) or events[event].time >= then):
+                lasted, whole = _count_pause(now.time - then, ended - then, past.slot == person.latest, lasted, whole)
+    store(chances, 0, lasted / splat(whole))
 
 
 @step

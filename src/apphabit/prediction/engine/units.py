@@ -15,6 +15,8 @@ Record = Any
 # A step is compiled anew for each width of its arguments, and for each constant. These give it the one width.
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 real: Callable[[Any], float] = np.float64
+# As an index, this spares Numba's check for a negative one, which shows where each load waits for the one before.
+unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 NO_OFFSET = -(2**31)
 NO_PLACE = 0

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from apphabit.native import step
 from apphabit.native.lanes import load, log, splat, store
-from apphabit.native.memory import local, scratch
+from apphabit.native.memory import flat, local, scratch
 from apphabit.prediction.engine import online, timing
 from apphabit.prediction.engine.cues import leading_cue, read_cues
-from apphabit.prediction.engine.state import OWN_TAIL
+from apphabit.prediction.engine.state import MAX_APPS, OWN_TAIL
 from apphabit.prediction.engine.units import (
     AT_LAUNCH,
     DAY,
@@ -25,6 +25,7 @@ from apphabit.prediction.engine.units import (
     log_scale,
     real,
     seconds_of,
+    unsigned,
     wide,
 )
 from apphabit.prediction.habit.signals import MOMENT, MOMENT_SIGNALS, PIECES, SIGNAL, SIGNALS
@@ -40,15 +41,22 @@ PADDED_ROWS = online.MOST_ROWS
 LATEST = 6
 # The values of `recency`: the last two are those of the rows OTHER and NEW.
 RECENCIES = 16
+# Attention reads so many of the latest launches, at a launch and ahead of one. Of older ones it reads the followers:
+# those that came straight after the app that is now the last.
+RECALL_SPANS = (384, 768)
+OLD_FOLLOWERS = 256
 # The person has `apps` apps, and `count` of them are shortlisted. `gap` and `idle` are the `log_scale` of the time
 # since the last launch of any app and of each. `cue` and `cue_age` are the `cues.leading_cue`. `personal` is each
 # row's score in the personal model without events, and `lift` is what events and fixed sequences add in full.
+# `follower_index` says where in the tail the `old_followers` are. `quiet` is the `timing.survival`, unless at a launch.
 CANDIDATES = np.dtype(
     [
         ("launches", "<i8"),
         ("place", "<u4"),
         *((name, "<i2") for name in ("question", "minute", "weekday", "gap", "cue", "cue_age", "apps", "count")),
+        ("old_followers", "<i2"),
         ("has_events", "?"),
+        ("follower_index", "<u2", (OLD_FOLLOWERS,)),
         ("codes", "<i4", (ROWS,)),
         ("slots", "<u2", (ROWS,)),
         ("recency", "<u2", (ROWS,)),
@@ -57,16 +65,29 @@ CANDIDATES = np.dtype(
         ("lift", "<f4", (ROWS,)),
         ("signals", "<f4", (ROWS, SIGNALS)),
         ("moment", "<f4", (MOMENT_SIGNALS,)),
+        ("quiet", "<f4", (PIECES,)),
+    ],
+    align=True,
+)
+# All of the person's apps: their slots from the latest on and, by slot, a rough chance and how many of the latest
+# `followers` each one was. `unlisted` is the sum of the chances of the apps that are not shortlisted.
+SURVEY = np.dtype(
+    [
+        ("by_recency", "<u2", (MAX_APPS,)),
+        ("prior", "<f4", (MAX_APPS,)),
+        ("follows", "u1", (MAX_APPS,)),
+        ("followers", "<i8"),
+        ("unlisted", "<f8"),
     ],
     align=True,
 )
 # A counted log odds is divided by this to make a signal.
 HAZARD_SCALE = 2
 
-_EDGES = PIECES + 1
 _DUE_SECONDS = 60
 _RECENT = 200
-_FOLLOWERS = 64
+# So many followers count towards the rough chances, and towards the survey's counts.
+_FOLLOWERS, _COUNTED_FOLLOWERS = 64, 100
 # Launches after the same own event are looked for this far back.
 _CUE_DEPTH = 2048
 # Routines are looked for among this many of the latest apps, if they were used within a week and a day.
@@ -95,7 +116,8 @@ def last_in_tail(person: Person, slot: int) -> int:
 @step
 def earlier(tail: Records, index: int) -> int:
     """Where in the tail the same app's launch before this one is; negative if there is none."""
-    return index - tail[index].back if tail[index].back else NOBODY
+    back = tail[unsigned(index)].back
+    return index - back if back else NOBODY
 
 
 @step
@@ -105,27 +127,43 @@ def octaves(amount: float) -> float:
 
 
 @step
-def _estimate(person: Person, time: float, candidates: Record, prior: Floats) -> None:
+def _follow_last_app(tail: Records, candidates: Record, survey: Record) -> None:
+    """Go back through the followers: the latest add to their apps' rough chances, and old ones are noted."""
+    index, followers, old = len(tail) - 1, 0, 0
+    first_recent = len(tail) - RECALL_SPANS[wide(candidates.question != AT_LAUNCH)]
+    back = tail[index].back
+    while 0 < back <= index and old < OLD_FOLLOWERS and (followers < _COUNTED_FOLLOWERS or first_recent > 0):
+        index -= back
+        back = tail[unsigned(index)].back
+        if followers < _COUNTED_FOLLOWERS:
+            slot = tail[unsigned(index + 1)].slot
+            survey.follows[slot] += 1
+            survey.prior[slot] += np.float32(1 / _FOLLOWERS if followers < _FOLLOWERS else 0)
+        candidates.follower_index[unsigned(old)] = index + 1
+        followers, old = followers + 1, old + (index + 1 < first_recent)
+    candidates.old_followers, survey.followers = old, min(followers, _COUNTED_FOLLOWERS)
+
+
+@step
+def _estimate(person: Person, time: float, candidates: Record, survey: Record) -> None:
     """A rough chance for each of the person's apps, from use overall and lately, what came before, and routine."""
-    tail, apps, last = person.tail, person.apps, len(person.tail) - 1
+    tail, apps, last, prior = person.tail, person.apps, len(person.tail) - 1, flat(survey.prior)
+    latest = unsigned(person.latest)
     for slot in range(len(apps)):
-        prior[slot] = np.float32(0.3 / person.launches) * np.float32(apps[slot].count)
+        survey.by_recency[slot], latest = latest, unsigned(apps[latest].older)
+        prior[slot], survey.follows[slot] = np.float32(0.3 / person.launches) * np.float32(apps[slot].count), 0
         if apps[slot].notified > time - HOUR:
             prior[slot] += 20 / (100 + time - apps[slot].notified)
     for age in range(min(len(tail), _RECENT)):
-        prior[tail[last - age].slot] += _BY_AGE[age]
-    index, followers = earlier(tail, last), 0
-    while index >= 0 and followers < _FOLLOWERS:
-        prior[tail[index + 1].slot] += np.float32(1 / _FOLLOWERS)
-        index, followers = earlier(tail, index), followers + 1
+        prior[tail[unsigned(last - age)].slot] += _BY_AGE[age]
+    _follow_last_app(tail, candidates, survey)
     index, followers = last, 0
     while candidates.cue > SHUTDOWN and index >= max(0, last - _CUE_DEPTH) and followers < _FOLLOWERS // 4:
         if tail[index].cue == candidates.cue:
             prior[tail[index].slot] += np.float32(1 / _FOLLOWERS)
             followers += 1
         index -= 1
-    slot = person.latest
-    for _ in range(min(len(apps), _ROUTINE_DEPTH)):
+    for slot in survey.by_recency[: min(len(apps), _ROUTINE_DEPTH)]:
         usage, matches = apps[slot], np.float32(0)
         if time - usage.last > _ROUTINE_IDLE:
             break
@@ -133,22 +171,23 @@ def _estimate(person: Person, time: float, candidates: Record, prior: Floats) ->
             matches += _SAME_HOUR[np.uint32(usage.minutes[i] + DAY_MINUTES - candidates.minute)]
         matches *= np.float32(min(usage.count, OWN_TAIL) / OWN_TAIL**2)
         prior[slot] += np.float32(0.5) * matches * matches
-        slot = usage.older
 
 
 @step
-def _shortlist(person: Person, prior: Floats, candidates: Record) -> None:
-    """The latest apps, then the likeliest of the others."""
-    slots, recencies, slot, count = candidates.slots, candidates.recency, person.latest, 0
-    for recency in range(len(person.apps)):
-        if count < SHORTLIST or prior[slot] > prior[slots[SHORTLIST - 1]]:
-            count = min(count + 1, SHORTLIST)
-            row = count - 1
-            while row > LATEST and prior[slots[row - 1]] < prior[slot]:
-                slots[row], recencies[row] = slots[row - 1], recencies[row - 1]
+def _shortlist(survey: Record, candidates: Record) -> None:
+    """The latest apps, then the likeliest of the others. Of equals, the more recent comes first."""
+    count, priors = min(candidates.apps, SHORTLIST), scratch(SHORTLIST)
+    for recency in range(candidates.apps):
+        prior = survey.prior[survey.by_recency[recency]]
+        if recency < SHORTLIST or prior > priors[SHORTLIST - 1]:
+            row = min(recency, SHORTLIST - 1)
+            while row > LATEST and priors[unsigned(row - 1)] < prior:
+                priors[row], candidates.recency[row] = priors[row - 1], candidates.recency[row - 1]
                 row -= 1
-            slots[row], recencies[row] = slot, min(recency, RECENCIES - 3)
-        slot = person.apps[slot].older
+            priors[row], candidates.recency[row] = prior, recency
+    for row in range(count):
+        candidates.slots[row] = survey.by_recency[candidates.recency[row]]
+        candidates.recency[row] = min(candidates.recency[row], RECENCIES - 3)
     candidates.count = count
 
 
@@ -170,7 +209,7 @@ def _describe_app(person: Person, now: Moment, candidates: Record, row: int) -> 
     minute = hour = weekday_hour = same = similar = longer = due = np.float32(0)
     age, seen, lately = 0.0, 0, 0
     while index >= 0 and seen < OWN_TAIL:
-        past = tail[index]
+        past = tail[unsigned(index)]
         age = now.time - past.time
         if age > DAY / 2:
             apart = np.uint32(past.minute + DAY_MINUTES - candidates.minute)
@@ -201,10 +240,11 @@ def _describe_moment(person: Person, now: Moment, candidates: Record) -> None:
         signals[at] = log_scale((now.time - tail[len(tail) - launches].time) / launches) / (3 * OCTAVE) - 2
     odds = splat(1)
     if now.question != AT_LAUNCH:
-        quiet = scratch(_EDGES)
-        timing.survival(person, now, quiet[1:])
-        quiet[0] = 1
-        odds = (load(quiet, 0) - load(quiet, 1) + splat(1e-5)) / load(quiet, 1)
+        timing.survival(person, now, flat(candidates.quiet))
+        quiet, quiet_before = load(candidates.quiet, 0), scratch(PIECES)
+        for piece in range(PIECES):
+            quiet_before[piece] = candidates.quiet[piece - 1] if piece else 1
+        odds = (load(quiet_before, 0) - quiet + splat(1e-5)) / quiet
     store(signals, MOMENT.hazard, log(odds) * splat(1 / HAZARD_SCALE))
 
 
@@ -237,11 +277,8 @@ def _ask_personal_model(person: Person, now: Moment, sheet: Record, candidates: 
 
 
 @step
-def find_candidates(person: Person, now: Moment, prior: Floats, candidates: Record) -> None:
-    """Fill in the candidates of a person who has launches.
-
-    `prior` has room for each of the person's apps, and is left as the rough chances of the unlisted ones.
-    """
+def find_candidates(person: Person, now: Moment, survey: Record, candidates: Record) -> None:
+    """Fill in the candidates of a person who has launches, and the SURVEY that they were chosen from."""
     sheet = local(online.SHEET)
     read_cues(person, now, sheet.cues)
     candidates.cue, candidates.cue_age = leading_cue(sheet.cues)
@@ -254,16 +291,18 @@ def find_candidates(person: Person, now: Moment, prior: Floats, candidates: Reco
         candidates.recency[row], candidates.idle[row] = RECENCIES - 1 - (row != NEW), NEVER
         for signal in range(SIGNALS):
             candidates.signals[row, signal] = 0
-    _estimate(person, now.time, candidates, prior)
-    _shortlist(person, prior, candidates)
+    _estimate(person, now.time, candidates, survey)
+    _shortlist(survey, candidates)
+    prior = survey.prior
     for row in range(candidates.count):
         _describe_app(person, now, candidates, row)
         candidates.signals[row, SIGNAL.prior] = octaves(real(prior[candidates.slots[row]])) / 4 + 1
         prior[candidates.slots[row]] = 0
-    unlisted = 1e-6
+    unlisted = 0.0
     for slot in range(len(person.apps)):
         unlisted += prior[slot]
-    candidates.signals[OTHER, SIGNAL.prior] = octaves(unlisted) / 4 + 1
+    survey.unlisted = unlisted + 1e-30
+    candidates.signals[OTHER, SIGNAL.prior] = octaves(unlisted + 1e-6) / 4 + 1
     candidates.signals[NEW, SIGNAL.prior] = octaves(len(person.apps) / person.launches) / 4 + 1
     _describe_moment(person, now, candidates)
     _ask_personal_model(person, now, sheet, candidates)

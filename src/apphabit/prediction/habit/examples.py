@@ -9,6 +9,7 @@ import polars as pl
 
 from apphabit.logs.log import Log
 from apphabit.native import kernel, part, step
+from apphabit.native.memory import local
 from apphabit.prediction.engine import encoding
 from apphabit.prediction.engine.history import add, moment_at, on_timeline, week_clock
 from apphabit.prediction.engine.state import EMPTY, PAST, draft, so_far
@@ -28,7 +29,7 @@ from apphabit.prediction.engine.units import (
     wide,
 )
 from apphabit.prediction.engine.vocabulary import Vocabulary
-from apphabit.prediction.habit.candidates import CANDIDATES, NEW, OTHER, ROWS, find_candidates
+from apphabit.prediction.habit.candidates import CANDIDATES, NEW, OTHER, ROWS, SURVEY, find_candidates
 from apphabit.prediction.habit.network import ANY
 from apphabit.prediction.habit.signals import PIECES
 
@@ -102,7 +103,7 @@ def collector(add_signals: Callable[[Any, Person, Moment, Record], Any]) -> Call
     @part
     def collect(given: Any, empty: State, entries: Records, candidates: Records, cases: Records) -> Records:
         growing = draft(empty, len(entries))
-        head, prior, asked = growing.head[0], np.empty(len(growing.apps), np.float32), 0
+        head, survey, asked = growing.head[0], local(SURVEY), 0
         for added in range(len(entries)):
             while asked < len(cases) and cases[asked].after == added:
                 case, person = cases[asked], so_far(growing)
@@ -112,7 +113,7 @@ def collector(add_signals: Callable[[Any, Person, Moment, Record], Any]) -> Call
                 now = moment_at(
                     head, case.time, week_clock(anchor.local + case.delay), wide(place), wide(case.question), 0.0
                 )
-                find_candidates(person, now, prior, candidates[asked])
+                find_candidates(person, now, survey, candidates[asked])
                 add_signals(given, person, now, candidates[asked])
                 asked += 1
             add(growing, entries[added])
@@ -159,7 +160,7 @@ def _sample_of(log: Log, vocabulary: Vocabulary) -> tuple[Records, list[encoding
 
 
 def _choose_cases(entries: Records, starts: Records, most: tuple[int, int], random: np.random.Generator) -> Records:
-    """TimeColumn between each person's first launch and their last, in order. `starts` ends with the entries' number.
+    """Moments between each person's first launch and their last, in order. `starts` ends with the entries' number.
 
     A delay is drawn with no regard to what came next, and kept only if nothing did: that is all an asker knows.
     """

@@ -138,7 +138,9 @@ def _layers_back(candidates: Record, case: Record, work: Record, back: Record, g
 
 
 @step
-def backward(weights: Record, candidates: Record, case: Record, work: Record, back: Record, gradient: Record) -> None:
+def backward(
+    weights: Record, candidates: Record, case: Record, work: Record, recalled: Record, back: Record, gradient: Record
+) -> None:
     """Add an example's gradient, after its forward pass. The votes in `work` give way to their gradient."""
     _layers_back(candidates, case, work, back, gradient)
     votes = flat(work.votes)
@@ -158,4 +160,4 @@ def backward(weights: Record, candidates: Record, case: Record, work: Record, ba
             store(votes, at, d_log_share / (load(votes, at) + splat(ROW_FLOOR)))
         for row in range(NEW):
             _add_at(votes, row * HEADS + lane, d_log_whole / load(work.totals, lane))
-    attend_back(flat(weights.factors), work.recalled, votes, flat(gradient.factors))
+    attend_back(candidates, recalled, votes, flat(gradient.factors))

@@ -60,7 +60,7 @@ class Habit(Method):
         return cls(*fit_ranker(examples, start, vocabulary.popularity, settings), shares)
 
     def answer(self, job: Job) -> None:
-        answer_job(self.ready, self.biases, self.population, job)
+        answer_job(self.ready, self.biases, self.population, job[:])
 
     def wording(self, reason: int, detail: int, vocabulary: Vocabulary) -> str:
         return words_of(reason, detail, vocabulary)

@@ -5,13 +5,15 @@ times a trust that the network gives it, plus the personal model's lift. A softm
 is next. The same hidden layer also says when each app is opened: see `hazards`. `gradient` holds the backward pass.
 """
 
+from typing import Any
+
 import numpy as np
 
 from apphabit.native import step
 from apphabit.native.lanes import WIDTH, exp, load, log, softmax, splat, sqrt, store, total, where_above
 from apphabit.native.memory import flat
 from apphabit.prediction.engine.units import NEVER, OCTAVE, Record, Records, wide
-from apphabit.prediction.habit.attention import BINS, HEADS, RECALLED, attend, recall
+from apphabit.prediction.habit.attention import BINS, HEADS, LOOKUPS, attend
 from apphabit.prediction.habit.candidates import HAZARD_SCALE, NEW, OTHER, PADDED_ROWS, RECENCIES, ROWS, Floats
 from apphabit.prediction.habit.signals import MOMENT, MOMENT_SIGNALS, PIECES, RELATIONS, SIGNALS
 
@@ -70,7 +72,7 @@ PASS = np.dtype(
                 "context": (CONTEXT,),
             }.items()
         ),
-        ("recalled", RECALLED),
+        ("lookups", LOOKUPS),
     ],
     align=True,
 )
@@ -120,13 +122,12 @@ def is_used(candidates: Record, row: int) -> bool:
 
 
 @step
-def forward(weights: Record, tail: Records, candidates: Record, work: Record) -> None:
-    """Leave each row's score in `work.scores`, and their softmax in `work.chances`."""
+def forward(weights: Record, tail: Records, candidates: Record, work: Record, recalled: Any) -> None:
+    """Leave each row's score in `work.scores`, and their softmax in `work.chances`. See `attend` for `recalled`."""
     votes, inputs, hidden, trust = flat(work.votes), flat(work.inputs), flat(work.hidden), flat(work.trust)
-    recall(tail, candidates, work.recalled)
     for at in range(0, ROWS * HEADS, WIDTH):
         store(votes, at, splat(0))
-    attend(flat(weights.factors), work.recalled, votes)
+    attend(flat(weights.factors), tail, candidates, work.lookups, votes, recalled)
     _fill_inputs(candidates, work)
     for lane in range(0, HIDDEN, WIDTH):
         common = load(weights.gap, candidates.gap // TIME_BIN * HIDDEN + lane)

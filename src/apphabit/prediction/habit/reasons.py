@@ -65,7 +65,7 @@ EVENT_WORDS = {
 }
 
 _LOOK_BACK = 12
-_FOLLOWERS = 100
+_MOST_CUED = 100
 _RECENT = 200
 _CUE_DEPTH = 2048
 _LEAST = 3
@@ -91,7 +91,7 @@ def _event_reason(person: Person, now: Moment, candidates: Record, slot: int) ->
     if now.time - usage.notified < (HOUR if lift > _BACKING else _FRESH_SECONDS if lift >= 0 else 0):
         return _NOTIFIED, _rounded(now.time - usage.notified)
     index, cued, opened, resumed = len(tail) - 1, 0, 0, 0
-    while candidates.cue and index >= max(0, len(tail) - _CUE_DEPTH) and cued < _FOLLOWERS:
+    while candidates.cue and index >= max(0, len(tail) - _CUE_DEPTH) and cued < _MOST_CUED:
         past = tail[index]
         if past.cue == candidates.cue and (past.cue > SHUTDOWN or abs(past.cue_age - candidates.cue_age) < 2):
             cued, opened, resumed = cued + 1, opened + (past.slot == slot), resumed + (past.recency == 0)
@@ -104,13 +104,11 @@ def _event_reason(person: Person, now: Moment, candidates: Record, slot: int) ->
 
 
 @step
-def _habit_reason(person: Person, now: Moment, slot: int) -> tuple[int, int]:
+def _habit_reason(person: Person, now: Moment, survey: Record, slot: int) -> tuple[int, int]:
     usage, tail, routine = person.apps[slot], person.tail, routine_of(person, now, slot)
     if routine.share and not routine.done and 60 * routine.offset <= max(now.within, HOUR):
         return _ROUTINE, int((now.clock // 60 + routine.offset + DAY_MINUTES) / 5 + 0.5) * 5 % DAY_MINUTES
-    index, follows, followers = earlier(tail, len(tail) - 1), 0, 0
-    while index >= 0 and followers < _FOLLOWERS:
-        index, follows, followers = earlier(tail, index), follows + (tail[index + 1].slot == slot), followers + 1
+    follows, followers = wide(survey.follows[slot]), survey.followers
     if follows >= _LEAST and follows >= _OFTEN * followers:
         kind = _REOPENED if slot == person.latest else _USUALLY_FOLLOWS if 2 * follows > followers else _OFTEN_FOLLOWS
         return kind, wide(person.apps[person.latest].app)
@@ -144,9 +142,9 @@ def _population_reason(shares: Records, now: Moment, app: int, last_app: int, po
 
 @step
 def give_reasons(
-    shares: Records, popularity: Floats, candidates: Record, person: Person, now: Moment, top: Records
+    shares: Records, popularity: Floats, survey: Record, candidates: Record, person: Person, now: Moment, top: Records
 ) -> None:
-    """Fill in each suggestion's reason and detail. `candidates` are this query's, if the person has launches."""
+    """Fill in each reason and detail. The survey and the candidates are this query's, if there are launches."""
     last_app = wide(person.apps[person.latest].app) if len(person.tail) else NOBODY
     for i in range(len(top)):
         app = wide(top[i].app)
@@ -157,7 +155,7 @@ def give_reasons(
         else:
             reason, detail = _event_reason(person, now, candidates, slot)
             if reason == 0:
-                reason, detail = _habit_reason(person, now, slot)
+                reason, detail = _habit_reason(person, now, survey, slot)
         top[i].reason, top[i].detail = reason, detail
 
 

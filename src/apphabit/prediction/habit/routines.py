@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from apphabit.native import step
-from apphabit.native.memory import scratch
+from apphabit.native.memory import flat
 from apphabit.prediction.engine import timing
 from apphabit.prediction.engine.units import (
     AT_LAUNCH,
@@ -21,10 +21,11 @@ from apphabit.prediction.engine.units import (
     Person,
     Record,
     real,
+    unsigned,
     wide,
 )
 from apphabit.prediction.habit.candidates import ROWS, Floats, earlier, last_in_tail
-from apphabit.prediction.habit.signals import PIECES, SIGNAL
+from apphabit.prediction.habit.signals import SIGNAL
 
 _LOOK_BACK = 12
 _NEAR_MINUTES = 30
@@ -34,6 +35,9 @@ _LEAST_SPREAD_MINUTES = 4.0
 _PACE_LAUNCHES = 200
 _WAKING_SHARE = 2 / 3
 _SUREST = 0.95
+# By the difference of two minutes of the day, plus a day: that difference the short way round the clock.
+_OFFSETS = ((np.arange(2 * DAY_MINUTES) + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2).astype(np.int16)
+_IS_NEAR = abs(_OFFSETS) <= _NEAR_MINUTES
 
 
 class Routine(NamedTuple):
@@ -49,14 +53,14 @@ class Routine(NamedTuple):
 
 @step
 def _routine_near(person: Person, now: Moment, slot: int, minutes_ahead: int) -> Routine:
-    """A routine takes three earlier days, and a third of the app's last launches."""
+    """A routine takes three earlier days."""
     tail, index = person.tail, last_in_tail(person, slot)
-    time, minute = now.time + 60 * minutes_ahead, now.clock % DAY // 60 + minutes_ahead
+    time, minute = now.time + 60 * minutes_ahead, (now.clock // 60 + minutes_ahead) % DAY_MINUTES
     seen = near = days = same_weekday = offsets = squares = 0
     counted, done = time, False
     while index >= 0 and seen < _LOOK_BACK:
-        past = tail[index]
-        offset = (past.minute - minute + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2
+        past = tail[unsigned(index)]
+        offset = wide(_OFFSETS[unsigned(past.minute - minute + DAY_MINUTES)])
         done |= time - past.time < _DONE_SECONDS
         if abs(offset) <= _NEAR_MINUTES:
             near, offsets, squares = near + 1, offsets + offset, squares + offset * offset
@@ -64,7 +68,7 @@ def _routine_near(person: Person, now: Moment, slot: int, minutes_ahead: int) ->
                 days, counted = days + 1, past.time
                 same_weekday += int((time - past.time) / DAY + 0.5) % 7 == 0
         index, seen = earlier(tail, index), seen + 1
-    if days < _LEAST_DAYS or 3 * near < seen:
+    if days < _LEAST_DAYS:
         return Routine(0.0, 0.0, 0.0, 0.0, done, 0.0)
     mean, span = offsets / near, int((time - counted) / DAY + 0.5)
     due = (same_weekday + 0.5 * days / span) / (span // 7 + 0.5)
@@ -73,12 +77,28 @@ def _routine_near(person: Person, now: Moment, slot: int, minutes_ahead: int) ->
 
 
 @step
+def _may_be_routine(near: int, seen: int) -> bool:
+    """A routine takes a third of the app's last launches."""
+    return near >= _LEAST_DAYS and 3 * near >= seen
+
+
+@step
 def routine_of(person: Person, now: Moment, slot: int) -> Routine:
     """An app's routine at this time of day or, when asked ahead, the next one at the time of its last launch."""
-    routine, index = _routine_near(person, now, slot, wide(0)), last_in_tail(person, slot)
-    if routine.share or now.question == AT_LAUNCH or index < 0:
-        return routine
-    return _routine_near(person, now, slot, (person.tail[index].minute - now.clock % DAY // 60) % DAY_MINUTES)
+    tail, index, routine = person.tail, last_in_tail(person, slot), Routine(0.0, 0.0, 0.0, 0.0, False, 0.0)
+    minute, last_minute = now.clock % DAY // 60, wide(tail[max(index, 0)].minute)
+    # Few apps have a routine, which a mere count shows.
+    seen = near_now = near_last = 0
+    while index >= 0 and seen < _LOOK_BACK:
+        then = tail[unsigned(index)].minute + DAY_MINUTES
+        near_now += _IS_NEAR[unsigned(then - minute)]
+        near_last += _IS_NEAR[unsigned(then - last_minute)]
+        index, seen = earlier(tail, index), seen + 1
+    if _may_be_routine(near_now, seen):
+        routine = _routine_near(person, now, slot, wide(0))
+    if not routine.share and now.question != AT_LAUNCH and _may_be_routine(near_last, seen):
+        routine = _routine_near(person, now, slot, (last_minute - minute) % DAY_MINUTES)
+    return routine
 
 
 @step
@@ -89,7 +109,7 @@ def _by(routine: Routine, minutes: float) -> float:
 
 
 @step
-def _own_chance(person: Person, now: Moment, routine: Routine) -> float:
+def _own_chance(person: Person, now: Moment, quiet: Floats, routine: Routine) -> float:
     """The answer to the question that a routine alone gives, if it is not done yet."""
     if now.question == AT_LAUNCH:
         # Its rate of launches, against the person's rate of launching anything.
@@ -101,8 +121,6 @@ def _own_chance(person: Person, now: Moment, routine: Routine) -> float:
     chance = (_by(routine, now.within / 60 if now.question == WITHIN else np.inf) - missed) / (1 - missed)
     if now.question == WITHIN:
         return chance
-    quiet = scratch(PIECES)
-    timing.survival(person, now, quiet)
     return chance * (1 - timing.any_launch(quiet, min(60 * max(routine.offset, routine.spread), DAY)))
 
 
@@ -119,7 +137,7 @@ def weigh_routines(person: Person, now: Moment, candidates: Record, chances: Flo
         if routine.share == 0:
             continue
         if not routine.done:
-            chance = max(real(before), _own_chance(person, now, routine))
+            chance = max(real(before), _own_chance(person, now, flat(candidates.quiet), routine))
         elif now.question != WITHIN or now.within <= 12 * HOUR:
             chance = before * (1 - routine.share * (1 - routine.again))
         else:

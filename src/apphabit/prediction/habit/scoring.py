@@ -1,18 +1,39 @@
 """From a person's state to the probability of each app. Nothing here but `answer_job` allocates."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from apphabit.native import kernel, part, step
+from apphabit.native.arrays import CACHE_LINE
 from apphabit.native.lanes import exp, load, log, softmax, splat, total
 from apphabit.native.memory import flat, records, scratch
 from apphabit.prediction.engine import timing
 from apphabit.prediction.engine.ranking import Job, answer_loop, workspace_for
-from apphabit.prediction.engine.state import MAX_APPS
-from apphabit.prediction.engine.units import AHEAD, HOUR, NOBODY, WITHIN, Moment, Person, Record, Records, real, wide
+from apphabit.prediction.engine.units import (
+    AHEAD,
+    HOUR,
+    NOBODY,
+    WITHIN,
+    Moment,
+    Person,
+    Record,
+    Records,
+    real,
+    unsigned,
+    wide,
+)
 from apphabit.prediction.habit.biases import add_biases
-from apphabit.prediction.habit.candidates import CANDIDATES, NEW, OTHER, PADDED_ROWS, ROWS, Floats, find_candidates
+from apphabit.prediction.habit.candidates import (
+    CANDIDATES,
+    NEW,
+    OTHER,
+    PADDED_ROWS,
+    ROWS,
+    SURVEY,
+    Floats,
+    find_candidates,
+)
 from apphabit.prediction.habit.network import ANY, PASS, blend, forward, hazards
 from apphabit.prediction.habit.population import MOST_CODES, add_new_apps
 from apphabit.prediction.habit.reasons import give_reasons
@@ -21,7 +42,7 @@ from apphabit.prediction.habit.signals import PIECES, SIGNAL
 
 # The memory that one job's queries take in turn. It may start with anything in it.
 WORK = np.dtype(
-    [("ranker", PASS), ("candidates", CANDIDATES), ("prior", "<f4", (MAX_APPS,)), ("listed_at", "<u2", (MOST_CODES,))],
+    [("ranker", PASS), ("candidates", CANDIDATES), ("survey", SURVEY), ("listed_at", "<u2", (MOST_CODES,))],
     align=True,
 )
 _WORK_BYTES = WORK.itemsize
@@ -47,7 +68,8 @@ class Scorer(NamedTuple):
 @part
 def new_work() -> Records:
     """Allocate a `Scorer`'s memory."""
-    return records(np.empty(_WORK_BYTES, np.uint8), WORK, 0, 1)  # type: ignore[no-any-return]
+    memory = np.empty(_WORK_BYTES + CACHE_LINE, np.uint8)
+    return records(memory, WORK, -wide(memory.ctypes.data) % CACHE_LINE, 1)  # type: ignore[no-any-return]
 
 
 @step
@@ -72,20 +94,17 @@ def _share_out(person: Person, now: Moment, work: Record, any_launch: float, fou
 
     Within a long time several of them are opened. So none then falls below the chance that its own rate of use gives.
     """
-    unlisted, slot, count = 1e-30, person.latest, wide(work.candidates.count)
-    for each in range(len(person.apps)):
-        unlisted += work.prior[each]
+    count, prior = wide(work.candidates.count), work.survey.prior
+    share = min(real(work.ranker.chances[OTHER]), any_launch) / work.survey.unlisted
     pace = _SEPARATE_LAUNCHES * len(person.tail) / (now.time - person.tail[0].time + HOUR) / person.launches
-    while slot != NOBODY:
-        usage = person.apps[slot]
-        if work.ranker.recalled.row_of[slot] == OTHER:
-            chance = min(real(work.ranker.chances[OTHER]), any_launch) * work.prior[slot] / unlisted
-            if now.question == WITHIN:
-                rate = 1 / (1 / (pace * usage.count) + _STALENESS * (now.time - usage.last))
-                chance = max(chance, any_launch * (1 - np.exp(-rate * now.within)))
-            found[count].app, found[count].probability = usage.app, chance
-            count += 1
-        slot = usage.older
+    for slot in work.survey.by_recency[: len(person.apps)]:
+        usage, chance = person.apps[slot], share * prior[slot]
+        if now.question == WITHIN:
+            rate = 1 / (1 / (pace * usage.count) + _STALENESS * (now.time - usage.last))
+            chance = max(chance, any_launch * (1 - np.exp(-rate * now.within)))
+        if count < len(person.apps):
+            found[unsigned(count)].app, found[unsigned(count)].probability = usage.app, chance
+        count += work.ranker.lookups.row_of[slot] == OTHER
 
 
 @step
@@ -94,7 +113,7 @@ def score_own(scorer: Scorer, person: Person, now: Moment, found: Records) -> tu
     work, which = scorer.work[0], min(now.question, AHEAD)
     ranker, candidates, weights = work.ranker, work.candidates, scorer.weights[which]
     scores, chances, unadjusted, any_launch = flat(ranker.scores), flat(ranker.chances), scratch(PADDED_ROWS), 1.0
-    forward(weights, person.tail, candidates, ranker)
+    forward(weights, person.tail, candidates, ranker, None)
     if now.question == WITHIN:
         hazards(weights, candidates, ranker)
         for row in range(PADDED_ROWS):
@@ -118,7 +137,7 @@ def score(scorer: Scorer, person: Person, now: Moment, found: Records) -> tuple[
     """See `ranking.Score`."""
     work, own, last_app, new, any_launch = scorer.work[0], len(person.apps), wide(NOBODY), 1.0, 1.0
     if len(person.tail):
-        find_candidates(person, now, flat(work.prior), work.candidates)
+        find_candidates(person, now, work.survey, work.candidates)
         new, any_launch = score_own(scorer, person, now, found)
         last_app = person.apps[person.latest].app
     else:
@@ -136,13 +155,15 @@ def score(scorer: Scorer, person: Person, now: Moment, found: Records) -> tuple[
 @step
 def explain(scorer: Scorer, person: Person, now: Moment, top: Records) -> None:
     """See `ranking.Explain`."""
-    give_reasons(scorer.population, scorer.popularity, scorer.work[0].candidates, person, now, top)
+    work = scorer.work[0]
+    give_reasons(scorer.population, scorer.popularity, work.survey, work.candidates, person, now, top)
 
 
 loop = answer_loop(score, explain)
 
 
 @kernel
-def answer_job(weights: Records, biases: Floats, population: Records, job: Job) -> None:
-    """Answer a job with these scores."""
+def answer_job(weights: Records, biases: Floats, population: Records, fields: tuple[Any, ...]) -> None:
+    """Answer a `Job` with these scores. It comes as a plain tuple, whose type Numba finds a microsecond sooner."""
+    job = Job(*fields)
     loop(Scorer(weights, biases, population, job.popularity, new_work()), job, workspace_for(job))

@@ -2,17 +2,20 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from apphabit.native import kernel
+from apphabit.native import kernel, step
 from apphabit.native.arrays import aligned_zeros
+from apphabit.native.lanes import prefetch
 from apphabit.native.memory import local
 from apphabit.prediction.engine.state import TAIL
-from apphabit.prediction.engine.units import AHEAD, AT_LAUNCH, Records
+from apphabit.prediction.engine.units import AHEAD, AT_LAUNCH, Record, Records, wide
 from apphabit.prediction.habit import biases
-from apphabit.prediction.habit.candidates import PADDED_ROWS, Floats
+from apphabit.prediction.habit.attention import RECALLED
+from apphabit.prediction.habit.candidates import PADDED_ROWS, RECALL_SPANS, Floats
 from apphabit.prediction.habit.examples import Examples
 from apphabit.prediction.habit.gradient import backward, backward_for, when_loss
 from apphabit.prediction.habit.network import PASS, WEIGHTS, blend, forward, hazards
@@ -45,6 +48,20 @@ def _refining(examples: int) -> Schedule:
     return Schedule(epochs, batch=128, rate=0.005, factor_rate=0.007, decay=0.15)
 
 
+@step
+def _fetch(tail: Records, candidates: Record) -> None:
+    """Ask for all that attention will read at once. Examples come in a random order, so none of it is in the cache."""
+    is_ahead, followers = candidates.question != AT_LAUNCH, candidates.follower_index[: candidates.old_followers]
+    for index in range(max(len(tail) - RECALL_SPANS[wide(is_ahead)], 0), len(tail), 2):
+        prefetch(tail, index)
+    for index in followers:
+        prefetch(tail, index)
+        prefetch(tail, index - 2)
+        prefetch(tail, index - 3)
+    for index in followers[: len(followers) * is_ahead]:
+        prefetch(tail, index - tail[index].back)
+
+
 @kernel
 def _run(
     weights: Records,
@@ -56,19 +73,42 @@ def _run(
     when: Floats,
 ) -> None:
     """Add each chosen example's gradient or, if `gradient` is empty, write its blended scores and `when_loss`."""
-    work = local(PASS)
+    work, recalled = local(PASS), local(RECALLED)
     for i in range(len(chosen)):
         case, candidates = examples.cases[chosen[i]], examples.candidates[chosen[i]]
-        forward(weights[0], examples.tails[case.end - min(candidates.launches, TAIL) : case.end], candidates, work)
+        tail = examples.tails[case.end - min(candidates.launches, TAIL) : case.end]
+        if len(gradient):
+            _fetch(tail, candidates)
+        forward(weights[0], tail, candidates, work, recalled)
         if case.question != AT_LAUNCH:
             hazards(weights[0], candidates, work)
         if len(gradient):
-            backward(weights[0], candidates, case, work, back[0], gradient[0])
+            backward(weights[0], candidates, case, work, recalled, back[0], gradient[0])
             continue
         blend(candidates, work)
         when[i] = when_loss(candidates, case, work)
         for row in range(PADDED_ROWS):
             scores[i, row] = work.scores[row]
+
+
+class _Adam(NamedTuple):
+    """For each weight: the running mean of its gradient and of the square of that, its rate and its decay."""
+
+    mean: Floats
+    spread: Floats
+    rate: Floats
+    decay: Floats
+
+
+@kernel
+def _descend(vector: Floats, gradient: Floats, adam: _Adam, pace: float, unbias: float) -> None:
+    """One step of Adam, at this share of the rates."""
+    mean, spread, rate, decay = adam
+    for i in range(len(vector)):
+        mean[i] += np.float32(1 - _MOMENTUM) * (gradient[i] - mean[i])
+        spread[i] += np.float32(1 - _SPREAD_MEMORY) * (gradient[i] * gradient[i] - spread[i])
+        direction = np.float32(unbias) * mean[i] / (np.sqrt(spread[i]) + np.float32(1e-6))
+        vector[i] -= np.float32(pace) * rate[i] * (direction + decay[i] * vector[i])
 
 
 def log_losses(scores: Floats, cases: Records) -> Floats:
@@ -124,19 +164,16 @@ class Trainer:
         """The weights that training on the chosen examples leads to."""
         weights = start.copy()
         vector, factors = weights.view(np.float32), slice(weights["factors"].size)
-        mean, spread = np.zeros_like(vector), np.zeros_like(vector)
-        rates, decay = np.full_like(vector, schedule.rate), np.full_like(vector, schedule.decay)
-        rates[factors], decay[factors] = schedule.factor_rate, 0
+        adam = _Adam(*(np.full_like(vector, value) for value in (0, 0, schedule.rate, schedule.decay)))
+        adam.rate[factors], adam.decay[factors] = schedule.factor_rate, 0
         order = np.concatenate([random.permutation(chosen) for _ in range(int(schedule.epochs) + 1)])
         steps = int(schedule.epochs * len(chosen)) // schedule.batch
         with progress("Training", steps) as advance:
-            for step in range(1, steps + 1):
-                gradient = self.gradient(weights, order[(step - 1) * schedule.batch : step * schedule.batch])
-                mean += (1 - _MOMENTUM) * (gradient - mean)
-                spread += (1 - _SPREAD_MEMORY) * (gradient * gradient - spread)
-                unbias = (1 - _SPREAD_MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
-                pace = min(step / _WARM_UP, 1 - (step - 1) / steps)
-                vector -= pace * rates * (unbias * mean / (np.sqrt(spread) + 1e-6) + decay * vector)
+            for taken in range(1, steps + 1):
+                gradient = self.gradient(weights, order[(taken - 1) * schedule.batch : taken * schedule.batch])
+                unbias = (1 - _SPREAD_MEMORY**taken) ** 0.5 / (1 - _MOMENTUM**taken)
+                pace = min(taken / _WARM_UP, 1 - (taken - 1) / steps)
+                _descend(vector, gradient, adam, pace, unbias)
                 vector[factors].clip(*_FACTOR_RANGE, out=vector[factors])
                 advance(1)
         return weights

@@ -8,7 +8,6 @@ import numpy as np
 
 from apphabit.embedding.space import Space
 from apphabit.native import kernel, part
-from apphabit.native.memory import flat
 from apphabit.prediction.engine.method import Method, Training
 from apphabit.prediction.engine.ranking import SUGGESTION, Job, answer_loop, workspace_for
 from apphabit.prediction.engine.units import AT_LAUNCH, Moment, Person, Record, Records, State, wide
@@ -49,7 +48,7 @@ def _score(given: _Both, person: Person, now: Moment, found: Records) -> tuple[i
     if len(person.tail) == 0:
         return score(given.habit, person, now, found)
     work, popularity, own = given.habit.work[0], given.cap.offered, len(person.apps)
-    find_candidates(person, now, flat(work.prior), work.candidates)
+    find_candidates(person, now, work.survey, work.candidates)
     neighbours = _add_signal(given.cap, person, now, work.candidates)
     new, any_launch = score_own(given.habit, person, now, found)
     # CAP's vectors have unit length, so they say what is near but not what is common.

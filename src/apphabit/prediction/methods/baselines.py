@@ -9,7 +9,7 @@ from apphabit.prediction.engine.method import Method
 from apphabit.prediction.engine.ranking import Job, answer_loop, workspace_for
 from apphabit.prediction.engine.reasons import own_or_popular
 from apphabit.prediction.engine.timing import for_question
-from apphabit.prediction.engine.units import NOBODY, Moment, Person, Records
+from apphabit.prediction.engine.units import NOBODY, Moment, Person, Records, unsigned, wide
 
 _MOST_USED, _MOST_RECENT, _FRECENCY, _MARKOV = range(4)
 _FRECENCY_DECAY = 0.93
@@ -22,7 +22,7 @@ _FIRST_ORDER_PRIOR, _SECOND_ORDER_PRIOR = 2.0, 3.0
 def _frecency(person: Person, shares: Records) -> None:
     weight = 1.0 - _FRECENCY_DECAY
     for age in range(min(len(person.tail), _FRECENCY_DEPTH)):
-        shares[person.tail[-1 - age].slot] += weight
+        shares[person.tail[unsigned(len(person.tail) - 1 - age)].slot] += weight
         weight *= _FRECENCY_DECAY
     whole = 1.0 - weight / (1.0 - _FRECENCY_DECAY)
     for slot in range(len(shares)):
@@ -33,16 +33,16 @@ def _frecency(person: Person, shares: Records) -> None:
 def _markov(person: Person, shares: Records) -> None:
     """Second-order transitions in the tail, backing off to first-order ones and then to shares of use."""
     tail = person.tail
-    first, second = np.zeros(len(shares)), np.zeros(len(shares))
+    first, second = np.zeros(len(shares), np.int32), np.zeros(len(shares), np.int32)
     firsts = seconds = 0
     i = len(tail) - 1  # goes back through the launches of the last app
-    while i >= 0 and 0 < tail[i].back <= i:
-        i -= tail[i].back
-        first[tail[i + 1].slot] += 1
-        firsts += 1
-        if i > 0 and tail[i - 1].slot == tail[-2].slot:
-            second[tail[i + 1].slot] += 1
-            seconds += 1
+    back, before = (wide(tail[i].back), wide(tail[max(i - 1, 0)].slot)) if len(tail) else (0, 0)
+    while 0 < back <= i:
+        i -= back
+        back, follower = tail[unsigned(i)].back, tail[unsigned(i + 1)].slot
+        is_second = i > 0 and tail[unsigned(i - 1)].slot == before
+        first[follower], second[follower] = first[follower] + 1, second[follower] + is_second
+        firsts, seconds = firsts + 1, seconds + is_second
     for slot in range(len(shares)):
         p0 = person.apps[slot].count / person.launches
         p1 = (first[slot] + _FIRST_ORDER_PRIOR * p0) / (firsts + _FIRST_ORDER_PRIOR)
