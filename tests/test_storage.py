@@ -113,3 +113,11 @@ def test_a_file_gains_no_readers_by_being_replaced(path, before, private, after)
     with storage.replacing(path, private=private) as scratch:
         scratch.write_text("new")
     assert (path.stat().st_mode & 0o777, path.read_text()) == (after, "new")
+
+
+def test_names_that_differ_only_in_case_can_be_written_together(tmp_path):
+    with storage.replacing(tmp_path / "a") as small, storage.replacing(tmp_path / "A") as capital:
+        small.write_text("same")
+        capital.write_text("same")
+    assert (tmp_path / "a").read_text() == (tmp_path / "A").read_text() == "same"
+    assert not list(tmp_path.glob(".*"))

@@ -39,7 +39,10 @@ class Stored(NamedTuple):
 
 
 def _beside(path: AnyPath, purpose: str) -> Path:
-    """A hidden name beside `path`. It is the same each time, so that what a killed process left is found again."""
+    """A hidden name beside `path`. It is the same each time, so that what a killed process left is found again.
+
+    Names that differ only in case get the same one, since on macOS and Windows they are one file.
+    """
     target = Path(path).resolve()
     return target.parent / f".{zlib.crc32(os.fsencode(target.name.casefold())):08x}.{purpose}"
 
@@ -61,7 +64,8 @@ def locked(path: AnyPath) -> Iterator[None]:
             raise ApphabitError(f"Cannot write {path}: {error.strerror}. Check its folder.") from error
         if lock.lock_counter == 1:
             stack.callback(_remove_lock_file, Path(lock.lock_file))
-            for purpose in ("partial", "parts.partial"):
+            stack.callback(shutil.rmtree, _beside(path, "partial"), ignore_errors=True)
+            for purpose in ("partial", "parts.partial"):  # Release 0.3.0 also left the second.
                 shutil.rmtree(_beside(path, purpose), ignore_errors=True)
         yield
 
@@ -82,37 +86,33 @@ def remove_leftovers(folder: AnyPath) -> None:
 
 
 @contextmanager
-def _scratch_for(path: AnyPath, *, private: bool) -> Iterator[Path]:
-    """An empty file of the same name as `path`, in a hidden folder beside it that vanishes afterwards."""
-    target, folder = Path(path).resolve(), _beside(path, "partial")
-    if target.exists() and not target.is_file():
-        raise ApphabitError(f"Cannot write {path}: it is not a file. Give a file name.")
+def scratch_folder(path: AnyPath, *, private: bool = True) -> Iterator[Path]:
+    """A new hidden folder beside `path`, which may be renamed to it. Otherwise it vanishes afterwards."""
     with locked(path):
-        mode = (0o600 if private else 0o666) & (target.stat().st_mode | 0o600 if target.exists() else 0o666)
+        # Windows ignores a file's mode, but gives a folder of mode 700 an access list that its files keep.
+        folder = _beside(path, "partial") / os.urandom(4).hex()
+        folder.mkdir(0o700 if private else 0o777, parents=True)
         try:
-            # Windows ignores a file's mode, but gives a folder of mode 700 an access list that its files keep.
-            folder.mkdir(0o700 if private else 0o777)
-            (folder / target.name).touch(mode)
-            yield folder / target.name
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def scratch_folder(path: AnyPath) -> Iterator[Path]:
-    """A private folder for the parts of `path`, which may be renamed to it. Otherwise it vanishes afterwards."""
-    with locked(path):
-        folder = _beside(path, "parts.partial")
-        try:
-            folder.mkdir(0o700)
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextmanager
+def _scratch_file(path: AnyPath, *, private: bool) -> Iterator[Path]:
+    """An empty file of the same name as `path` in a `scratch_folder`, with no more readers than `path` has."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise ApphabitError(f"Cannot write {path}: it is not a file. Give a file name.")
+    with scratch_folder(path, private=private) as folder:
+        mode = (0o600 if private else 0o666) & (target.stat().st_mode | 0o600 if target.exists() else 0o666)
+        (folder / target.name).touch(mode)
+        yield folder / target.name
+
+
 def check_writable(path: AnyPath) -> None:
     """Refuse a path that `replacing` would refuse, before the work is done."""
-    with _scratch_for(path, private=True):
+    with _scratch_file(path, private=True):
         pass
 
 
@@ -132,7 +132,7 @@ def replacing(path: AnyPath, *, private: bool = True) -> Iterator[Path]:
 
     A `private` file is readable by its owner alone. No file gets more readers than the one that it replaces.
     """
-    with _scratch_for(path, private=private) as scratch:
+    with _scratch_file(path, private=private) as scratch:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
