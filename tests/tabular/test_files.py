@@ -8,8 +8,10 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tarfile
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path, PureWindowsPath
 
@@ -205,7 +207,7 @@ cli.main()
 
     def has_begun():
         with suppress(FileNotFoundError):  # The check before writing makes the same file, and removes it.
-            return any(file.stat().st_size for file in tmp_path.glob(".*/out.parquet"))
+            return any(file.stat().st_size for file in tmp_path.glob(".*/*/out.parquet"))
 
     with subprocess.Popen(
         [sys.executable, "-c", program],
@@ -219,3 +221,19 @@ cli.main()
         writer.send_signal(getattr(signal, name))
         assert writer.stderr.read().strip() == "Aborted!"
     assert not list(tmp_path.iterdir())
+
+
+def test_several_threads_may_read_one_tar(tmp_path):
+    """A table is read ahead on one thread while another looks through its column of times."""
+    content = os.urandom(4_000_000)
+    (tmp_path / "log.csv").write_bytes(content)
+    with tarfile.open(tmp_path / "log.tar", "w") as archive:
+        archive.add(tmp_path / "log.csv", "log.csv")
+    (member,) = files.members(files.File(tmp_path / "log.tar"))
+
+    def is_whole(_):
+        with member.open() as stream:
+            return b"".join(iter(lambda: stream.read(8192), b"")) == content
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(is_whole, range(40)))

@@ -9,6 +9,7 @@ import os
 import shutil
 import tarfile
 import tempfile
+import threading
 import weakref
 import zipfile
 import zlib
@@ -143,7 +144,7 @@ class File:
         return target
 
 
-def scratch_folder(owner: object) -> Path:
+def temporary_folder(owner: object) -> Path:
     """A private folder that vanishes with its owner, or at the end of the program."""
     folder = tempfile.mkdtemp(prefix="apphabit-")
     weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
@@ -225,7 +226,28 @@ class _Archive:
             self.names, self.open = [name for name in folder.namelist() if not name.endswith("/")], folder.open
         else:
             tape = tarfile.TarFile(fileobj=plain)
-            self.names, self.open = [entry.name for entry in tape if entry.isfile()], tape.extractfile
+            self.names, turn = [entry.name for entry in tape if entry.isfile()], threading.Lock()
+            self.open = lambda name: io.BufferedReader(_TarMember(tape.extractfile(name), turn))
+
+
+class _TarMember(io.RawIOBase):
+    """The members of a tar share one position in its file, so threads take turns to read. `zipfile` does so itself."""
+
+    def __init__(self, member: Any, turn: threading.Lock) -> None:
+        self._member, self._turn = member, turn
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return int(self._member.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        with self._turn:
+            return int(self._member.readinto(buffer))
 
 
 def _archive(path: Path) -> _Archive:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import polars as pl
 
-from apphabit.tabular.files import File, scratch_folder
+from apphabit.tabular.files import File, temporary_folder
 from apphabit.tabular.grids.base import BATCH_ROWS, Header
 from apphabit.tabular.grids.typed import refusing_damage
 from apphabit.tabular.tally import LINE
@@ -34,7 +34,7 @@ class Database:
         """SQLite writes beside a database to read its write-ahead log, so such a one is read from a copy."""
         recent = self._file.companion("-wal")
         if recent or not self._file.is_plain:
-            folder = scratch_folder(self)
+            folder = temporary_folder(self)
             if recent:
                 recent.unpack(folder / "copy-wal")
             return address_of(self._file.unpack(folder / "copy"))

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from apphabit.errors import ApphabitError
-from apphabit.tabular.files import File, scratch_folder
+from apphabit.tabular.files import File, temporary_folder
 from apphabit.tabular.grids.base import BATCH_ROWS, Header
 from apphabit.tabular.tally import LINE
 
@@ -62,7 +62,7 @@ class Parquet(Frame):
 
     def __init__(self, file: File) -> None:
         self._file = file
-        path = file.path if file.is_plain else file.unpack(scratch_folder(self) / "unpacked")
+        path = file.path if file.is_plain else file.unpack(temporary_folder(self) / "unpacked")
         super().__init__(pl.scan_parquet(path, glob=False, hive_partitioning=False))
 
     def headers(self) -> list[Header]:
