@@ -5,6 +5,7 @@ import polars as pl
 
 from apphabit.logs.order import SECOND, by_person, in_order, instants, same_as_previous
 from apphabit.tabular.tally import LINE, LINES_PER_FILE, Tally
+from apphabit.tabular.time_zones import offset_at
 
 # A file in falling order may be several exports joined, each of which begins with a step forward.
 _FALLS_A_RISE = 10
@@ -38,20 +39,15 @@ def in_true_order(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     return in_order(_with_repeated_hours(rows, stepped_back, tally) if stepped_back.any() else rows)
 
 
-def _offsets(time: pl.Expr, zone: str, ambiguous: pl.Expr) -> pl.Expr:
-    zoned = time.dt.replace_time_zone(zone, ambiguous=ambiguous, non_existent="null")
-    return (time - zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)).dt.total_seconds().cast(pl.Int32)
-
-
 def _with_repeated_hours(rows: pl.DataFrame, stepped_back: pl.Series, tally: Tally) -> pl.DataFrame:
     """Give offsets to people whose clock stepped back within the hour that one time zone repeats when summer ends."""
     steps = rows.select("user", "time", LINE, before=pl.col("time").shift()).filter(stepped_back)
 
     def repeats(zone: str) -> pl.Expr:
-        early, late = (
-            [_offsets(pl.col(name), zone, pl.lit(run)) for name in ("time", "before")] for run in ("earliest", "latest")
-        )
-        return ((early[0] != late[0]) & (early[1] != late[1])).fill_null(False)
+        def occurs_twice(time: pl.Expr) -> pl.Expr:
+            return offset_at(time, zone, "earliest") != offset_at(time, zone, "latest")
+
+        return (occurs_twice(pl.col("time")) & occurs_twice(pl.col("before"))).fill_null(False)
 
     steps = steps.with_columns(
         zones=pl.concat_list(pl.when(repeats(zone)).then(pl.lit(zone)) for zone in _ZONES).list.drop_nulls()
@@ -64,6 +60,6 @@ def _with_repeated_hours(rows: pl.DataFrame, stepped_back: pl.Series, tally: Tal
         turned = its.unique("user", keep="first")
         since = pl.col("user").replace_strict(turned["user"], turned[LINE], default=None)
         second_run = pl.when(pl.col(LINE) >= since).then(pl.lit("latest")).otherwise(pl.lit("earliest"))
-        offsets = _offsets(pl.col("time"), str(zone), second_run).forward_fill()
+        offsets = offset_at(pl.col("time"), str(zone), second_run).cast(pl.Int32).forward_fill()
         rows = rows.with_columns(pl.col("utc_offset").fill_null(pl.when(since.is_not_null()).then(offsets)))
     return rows

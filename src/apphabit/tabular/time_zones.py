@@ -22,6 +22,8 @@ from apphabit.tabular.zone_names import (
 
 # In place of a zone, where each person's is applied later: times in UTC get the offset 0, and local ones none.
 ZONE_LATER = "each person's own"
+# Which is meant by a local time that occurs twice.
+_Ambiguous = Literal["earliest", "latest", "null"]
 _NO_OFFSET = pl.lit(None, pl.Int32)
 _SPAN = pl.col("time").max() - pl.col("time").min()
 _ZONE_ADVICE = "Write it as Europe/Berlin or +01:00, or empty those cells and give --timezone."
@@ -206,38 +208,46 @@ def _in_zone(times: pl.DataFrame, name: str, rows: pl.Expr, writers: pl.Series |
     An hour occurs twice when summer time ends. In a file in order of time, its second run starts where the clock
     steps back. Otherwise the first is taken.
     """
-    zone, time, unsettled = zone_named(name), pl.col("time"), rows & pl.col("utc_offset").is_null()
-    if isinstance(zone, str) and times[OFFSET].count() < times["time"].count():
-        twice = time.dt.replace_time_zone(zone, ambiguous="null", non_existent="null").is_null()
-        repeated = times.with_columns(writer=pl.lit(writers), row=pl.int_range(pl.len())).filter(
-            unsettled & time.is_not_null() & pl.col(OFFSET).is_null() & twice
-        )
-        if repeated.height and times.select((time >= time.shift()).mean() > 0.6).item():
-            steps_back = (time < time.shift()).fill_null(False)
-            second = repeated.filter(
-                ((steps_back.sum() == 1) & (steps_back.cum_sum() > 0)).over("writer", time.dt.date())
-            )
-            offsets = second.select(_offset_in(name, "latest").cast(pl.Int32)).to_series()
-            times = times.with_columns(times["utc_offset"].clone().scatter(second["row"], offsets))
-    return _fill(times, pl.when(rows).then(_offset_in(name)))
-
-
-def _offset_in(name: str, ambiguous: Literal["earliest", "latest"] = "earliest") -> pl.Expr:
-    """Each row's offset in a zone. `ambiguous` says which is meant by a local time that occurs twice."""
-    zone = zone_named(name)
+    zone, time = zone_named(name), pl.col("time")
     if not isinstance(zone, str):
-        return pl.lit(zone, pl.Int32)
-    time = pl.col("time")
-    instant = time - pl.duration(seconds=pl.col(OFFSET))
-    by_instant = instant.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None) - instant
+        return _fill(times, pl.when(rows).then(zone))
+    if times[OFFSET].count():
+        times = _fill(times, pl.when(rows).then(_by_instant(zone)))
+    if times[OFFSET].count() == times["time"].count():
+        return times
+    times = _fill(times, pl.when(rows).then(offset_at(time, zone, "null")))
+    near_a_change = times.with_columns(writer=pl.lit(writers), row=pl.int_range(pl.len())).filter(
+        rows & pl.col("utc_offset").is_null() & time.is_not_null()
+    )
+    if near_a_change.is_empty():
+        return times
+    offset = _offset_in(zone)
+    if times.select((time >= time.shift()).mean() > 0.6).item():
+        steps_back = (time < time.shift()).fill_null(False)
+        second_run = ((steps_back.sum() == 1) & (steps_back.cum_sum() > 0)).over("writer", time.dt.date())
+        offset = pl.when(second_run).then(_offset_in(zone, "latest")).otherwise(offset)
+    offsets = near_a_change.select(offset.cast(pl.Int32)).to_series()
+    return times.with_columns(times["utc_offset"].clone().scatter(near_a_change["row"], offsets))
 
-    def by_wall_clock(wall: pl.Expr) -> pl.Expr:
-        zoned = wall.dt.replace_time_zone(zone, ambiguous=ambiguous, non_existent="null")
-        return wall - zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
 
+def _offset_in(zone: str, ambiguous: _Ambiguous = "earliest") -> pl.Expr:
+    """Each row's offset in a zone."""
     # A time that the clock change skips was written by a clock that had not changed yet.
-    local = pl.when(pl.col(OFFSET).is_null()).then(time)
-    return pl.coalesce(by_instant, by_wall_clock(local), by_wall_clock(local - pl.duration(days=1))).dt.total_seconds()
+    clocks = (pl.col("time"), pl.col("time") - pl.duration(days=1))
+    return pl.coalesce(_by_instant(zone), *(offset_at(wall, zone, ambiguous) for wall in clocks))
+
+
+def _by_instant(zone: str) -> pl.Expr:
+    """A zone's offset at each time whose spelling states an offset."""
+    instant = pl.col("time") - pl.duration(seconds=pl.col(OFFSET))
+    local = instant.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return (local - instant).dt.total_seconds()
+
+
+def offset_at(wall: pl.Expr, zone: str, ambiguous: _Ambiguous | pl.Expr) -> pl.Expr:
+    """A zone's offset at each local time, or null if the clock skips that time."""
+    zoned = wall.dt.replace_time_zone(zone, ambiguous=ambiguous, non_existent="null")
+    return (wall - zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)).dt.total_seconds()
 
 
 def parse_offsets(cells: pl.Series) -> pl.Series:
