@@ -119,3 +119,8 @@ def test_one_persons_long_log_is_cut_to_its_end(monkeypatch):
     monkeypatch.setattr(habits, "SAMPLE_LAUNCHES", 4)
     kept = habits.sample(apphabit.read([launches(["a"], user="al"), launches(TEN_APPS)]), 11, 2).launches
     assert kept["app"].to_list() == TEN_APPS[-4:]
+
+
+@pytest.mark.parametrize("zone", ["+02:00", "europe/berlin", "W. Europe Standard Time"])
+def test_every_zone_that_reading_takes(tmp_path, zone):
+    assert "3 rows were read" in words(report(launches(["a", "b", "c"]), tmp_path, reading={"timezone": zone}))

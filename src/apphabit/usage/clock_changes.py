@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from apphabit.tabular.zone_names import zone_named
 from apphabit.usage.intervals import SECOND
 
 # One zone for each common rule of summer time. The first that has a fitting change between the two rows dates it.
@@ -34,7 +35,11 @@ def offset_changes(marks: pl.DataFrame, people: pl.DataFrame) -> pl.DataFrame:
         datetime.fromtimestamp(at / SECOND, UTC).year for at in people.select(pl.min("start"), pl.max("end")).row(0)
     )
     years = range(first, last + 1)
-    zoned = (_zone_marks(marks, own, zone, years) for (zone,), own in people.drop_nulls("zone").group_by("zone"))
+    zoned = (
+        _zone_marks(marks, own, zone, years)
+        for (name,), own in people.drop_nulls("zone").group_by("zone")
+        if isinstance(zone := zone_named(name), str)  # A fixed offset never changes.
+    )
     earlier = pl.col("at", "offset").shift().name.prefix("earlier_")
     marks = pl.concat([marks, *zoned]).sort("person", "at").with_columns(earlier)
     is_first = pl.col("person").is_first_distinct()

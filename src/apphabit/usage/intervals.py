@@ -36,7 +36,7 @@ class Intervals(NamedTuple):
 
     @classmethod
     def at(cls, moments: Integers) -> "Intervals":
-        """TimeColumn, as intervals with no length."""
+        """Moments, as intervals with no length."""
         return cls(moments, moments, np.zeros(len(moments), bool))
 
     def where(self, chosen: Booleans | Integers) -> "Intervals":
