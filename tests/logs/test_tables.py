@@ -105,3 +105,8 @@ def test_lists_in_json_and_a_title_that_is_a_columns_name(file):
     for text in ('[{"app": "a", "category": ["x", "y"]}]', '{"app": "a", "category": ["x", "y"]}'):
         assert read_apps(file(text))["category"].to_list() == ["x", "y"]
     assert read_apps(file("Apps\n\npackage\ncom.a\n"))["app"].to_list() == ["com.a"]
+
+
+def test_a_count_of_points_of_interest_may_group_its_digits():
+    counts = pl.DataFrame({"place": ["a", "b"], "Shops": ["1,300", "2"], "Parks": ["12", "2,5"]})
+    assert read_places(counts)["label"].to_list() == ["Shops", "Parks"]

@@ -6,11 +6,11 @@ from datetime import timedelta
 import polars as pl
 
 from apphabit.clock import EARLIEST, latest
-from apphabit.logs.kinds import SUMMED
+from apphabit.logs.kinds import KIND, SUMMED, Kind, is_kind
 from apphabit.logs.log import INSTANT
-from apphabit.logs.order import SECOND, as_span, at_latest, instants, same_as_previous
+from apphabit.logs.order import SECOND, as_span, at_latest, instants, same_as_previous, tie_numbers
 from apphabit.logs.rules import REPEAT_SECONDS, STRAY_LAUNCHES, STRAY_PAUSE, STRAY_RATIO
-from apphabit.tabular.tally import WRONG_CLOCK, Tally
+from apphabit.tabular.tally import LINE, LINES_PER_FILE, WRONG_CLOCK, Tally
 
 CONFLICT = "conflicting place"
 DUPLICATE = "duplicate"
@@ -29,13 +29,36 @@ def clean(launches: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 def drop_wrong_clocks(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Rule 1: the rows whose time a right clock could show."""
     wrong = ~rows["time"].is_between(EARLIEST, latest())
-    theirs = wrong if tally.picked is None else wrong & (rows["user"] == tally.picked)
+    theirs = wrong & ~tally.are_others(rows["user"])
     tally.dropped_apps.update(rows["app"].filter(theirs).drop_nulls().unique())
     return tally.drop(rows, wrong, WRONG_CLOCK)
 
 
+def without_copied_amounts(rows: pl.DataFrame) -> pl.DataFrame:
+    """Empty the `SUMMED` cells of the rows that copy an earlier one, so that overlapping exports count once.
+
+    Two equal requests in one file are both real.
+    """
+    if not (names := _summed_columns(rows)):
+        return rows
+    tie = tie_numbers(rows)
+    follows = same_as_previous(tie)
+    tied = follows | follows.shift(-1, fill_value=False)
+    ties = rows.select("app", KIND, LINE, *names, tie=tie).with_row_index("row").filter(tied)
+    alike = ("tie", "app", KIND, *names)
+    if (ties := ties.filter(pl.struct(alike).is_duplicated())).is_empty():
+        return rows
+    nth = pl.when(is_kind(Kind.REQUEST)).then(pl.int_range(pl.len()).over(*alike, pl.col(LINE) // LINES_PER_FILE))
+    copies = ties.filter(~pl.struct(*alike, nth=nth).is_first_distinct())["row"]
+    return rows.with_columns(rows[name].clone().scatter(copies, None) for name in names)
+
+
+def _summed_columns(rows: pl.DataFrame) -> list[str]:
+    return [name for name in rows.columns if name.startswith(SUMMED)]
+
+
 def _drop_ties(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-    """Drop conflicts and duplicates. What only a duplicate knows of its launch is kept."""
+    """Drop conflicts and duplicates. What only a duplicate knows of its launch is kept, and its amounts are added."""
     follows = same_as_previous(instants(rows)) & same_as_previous(rows["user"])
     if rows.is_empty() or not follows.any():
         return rows
@@ -45,6 +68,7 @@ def _drop_ties(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     # A later export has seen more of a launch that was still going on.
     known = {name: pl.col(name).max() for name in ("duration", "implausible", SPAN) if name in rows}
     known |= {name: pl.col(name).drop_nulls().first() for name in ("place", "session")}
+    known |= {name: pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in _summed_columns(rows)}
     # An app may open, give way and open again within one second. Its place in the order is that of the row that lasted.
     length = pl.col("duration").fill_null(-1)
     ties = ties.with_columns((length == length.max().over("#tie", "app")).alias("#longest"))
@@ -87,7 +111,7 @@ def merge_into_previous(
 ) -> pl.DataFrame:
     """Drop the rows that follow, and add their `summed` and `SUMMED` columns to those of the row that they follow."""
     follows = follows.fill_null(False)
-    names = [name for name in rows.columns if (name in summed or name.startswith(SUMMED)) and rows[name].count()]
+    names = [name for name in (*summed, *_summed_columns(rows)) if rows[name].count()]
     if names and follows.any():
         merged = follows | follows.shift(-1, fill_value=False)
         parts = pl.DataFrame([*(rows[name] for name in names), (~follows).cum_sum().alias("#launch")]).filter(merged)

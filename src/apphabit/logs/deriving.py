@@ -42,7 +42,7 @@ def derive(rows: pl.DataFrame, rules: Rules, cells: CellLabels, tally: Tally) ->
     rows = cells.apply(rows)
     if rules.noise:
         rows = non_launches.recognise(rows, rules.noise, tally)
-        rows = _drop_copied_events(rows, tally)
+        rows = cleaning.without_copied_amounts(_drop_copied_events(rows, tally))
     rows = _time_uses(rows, rules, tally)
     if rules.noise:
         events = rows[EVENT].count()

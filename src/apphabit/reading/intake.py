@@ -23,7 +23,7 @@ from apphabit.tabular.aliases import plain
 from apphabit.tabular.files import File
 from apphabit.tabular.grids import Source
 from apphabit.tabular.header import Table
-from apphabit.tabular.numbers import count_unread, numbers, seconds
+from apphabit.tabular.numbers import amounts, count_unread, numbers, seconds
 from apphabit.tabular.tally import LINE, NO_APP, NO_TIME, NO_USER, Tally
 from apphabit.tabular.time_column import TimeColumn
 from apphabit.tabular.time_zones import ZONE_LATER
@@ -49,6 +49,7 @@ class Intake:
         self._roster, self._timezone = None, options.timezone
         if options.roster is not None:
             self._roster = read_roster(options.roster, encoding=options.encoding, date_order=options.date_order)
+            owners.picked_devices = self._roster.devices_of(owners.picked)
             options = replace(options, timezone=ZONE_LATER) if self._roster.has_zones else options
         self.options, self.files, self.owners = options, [*owners.files.logs, *owners.files.events], owners
         self.tally = Tally()
@@ -58,15 +59,12 @@ class Intake:
         self.cell_labels = places.CellLabels()
         # The columns of `keep` and `add_up` that some table had.
         self.kept_found: set[str] = set()
+        self._decimal_comma = False
         self._facts = Facts()
         self._towers = None if options.towers is None else Towers(options.towers, options.encoding)
 
     def person(self, source: Source) -> str:
         """Whose rows these are, for a source that names nobody."""
-        return self.owners.person(source)
-
-    def owner(self, source: Source) -> str:
-        """The same for a source with several devices, whose people are the owner and `OWNER/DEVICE`."""
         return self.owners.person(source)
 
     def computer(self, source: Source, host: str, bucket: str, created: str, several: bool) -> str:
@@ -113,6 +111,7 @@ class Intake:
         at = {plain(name): position for position, name in reversed(list(enumerate(table.header.names)))}
         found = {column: at[plain(name)] for column, name in wanted.items() if plain(name) in at}
         self.kept_found.update(wanted[column] for column in found)
+        self._decimal_comma = table.decimal_comma
         return replace(table, positions={**table.positions, **found})
 
     def timed(self, table: Table, keep: bool = True) -> Iterator[pl.DataFrame]:
@@ -124,8 +123,7 @@ class Intake:
 
     def durations(self, cells: pl.Series, table: Table, unit: float = 1.0) -> pl.Series:
         """A column of lengths of time, in seconds. A bare number counts `unit` seconds."""
-        # Spreadsheets separate cells with semicolons where the comma is the decimal mark.
-        values = seconds(cells, unit=unit, decimal_comma=table.header.part == ";")
+        values = seconds(cells, unit=unit, decimal_comma=table.decimal_comma)
         self.tally.emptied["duration"] += count_unread(cells, values)
         return values
 
@@ -185,7 +183,7 @@ class Intake:
     def _kept(self, cells: pl.Series) -> pl.Series:
         if cells.name.startswith(KEPT):
             return cells.cast(pl.String)
-        values = numbers(cells)
+        values = amounts(cells, decimal_comma=self._decimal_comma)
         self.tally.emptied[cells.name.removeprefix(SUMMED)] += count_unread(cells, values)
         return values.alias(cells.name)
 

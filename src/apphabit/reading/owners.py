@@ -61,6 +61,8 @@ class Owners:
     ) -> None:
         self._settings, self.files, self._hosts_named = settings, files, hosts_named
         self.picked = None if everyone or settings.everyone else settings.user
+        # What a roster gives to the person who is picked. `Intake` fills it in.
+        self.picked_devices: tuple[str, ...] = ()
         # `--user NAME/10` picks a profile or a device of NAME.
         self._name = settings.user and settings.user.partition("/")[0]
         by_name = None if settings.user_from else self._name
@@ -97,7 +99,8 @@ class Owners:
         else:
             name, home = str(file), file.location
         # A roster may yet give the file to the person who is picked.
-        if self.picked and name != self._name and not (self._settings.user_from and self._settings.roster is not None):
+        is_their_device = any(device.partition("/")[0] == name for device in self.picked_devices)
+        if self.picked and name != self._name and not is_their_device:
             self._met.setdefault(name if self._settings.user_from else file.stem)
             raise SomeoneElses
         return _Claim(name, str(source), str(home))

@@ -123,8 +123,7 @@ def log_rows(source: Source, intake: Intake, account: Account) -> Iterator[pl.Da
 def take(source: Source, intake: Intake, account: Account, reader: Reader) -> Iterator[pl.DataFrame]:
     """The rows of one source, with `account` filled in. A file that was only found in a folder need not be a log."""
     intake.tally, has_rows = account.tally, False
-    # Until a roster has been applied, a row bears the name of its device.
-    account.tally.picked = intake.owners.picked if intake.options.roster is None else None
+    account.tally.picked, account.tally.picked_devices = intake.owners.picked, intake.owners.picked_devices
     try:
         refuse_model(source.file)
         for rows in reader(source, intake, account):

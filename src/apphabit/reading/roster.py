@@ -55,6 +55,10 @@ class Roster:
             pl.col("timezone").drop_nulls().last(),
         )
 
+    def devices_of(self, user: str | None) -> tuple[str, ...]:
+        """The devices that were a participant's at any time."""
+        return tuple(self.entries.filter(self.entries["user"].eq_missing(user))["device"])
+
     def apply(self, rows: pl.DataFrame, tally: Tally, timezone: str | None) -> pl.DataFrame:
         """Rows under their participant's name and in their zone, or else in `timezone`. Others are dropped.
 

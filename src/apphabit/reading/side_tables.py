@@ -8,7 +8,7 @@ from apphabit.logs.log import PLACES
 from apphabit.tabular import aliases
 from apphabit.tabular.files import WrongKind
 from apphabit.tabular.header import Table, find_table
-from apphabit.tabular.numbers import numbers
+from apphabit.tabular.numbers import amounts
 from apphabit.tabular.tables import open_source, report_rows, table_rows, with_others
 from apphabit.tabular.tally import Tally
 
@@ -33,7 +33,7 @@ def label_places(table: Table) -> pl.DataFrame:
     report_rows(table, tally)
     if "label" not in table:
         kinds = [name for name in table.positions if name not in _PLACE_COLUMNS]
-        counts = pl.DataFrame([numbers(rows[kind]) for kind in kinds])
+        counts = pl.DataFrame([amounts(rows[kind], decimal_comma=table.decimal_comma, whole=True) for kind in kinds])
         if not any(column.count() for column in counts):
             raise WrongKind(f"{table.source} says nothing about its places. Add a column named 'label'.")
         most = pl.max_horizontal(pl.all())

@@ -44,6 +44,11 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self.positions
 
+    @property
+    def decimal_comma(self) -> bool:
+        """Spreadsheets separate cells with semicolons where the comma is the decimal mark."""
+        return self.header.part == ";"
+
     def spelling(self, column: str) -> str:
         """The source's own name for a column."""
         return self.header.names[self.positions[column]].strip()

@@ -23,6 +23,22 @@ def numbers(cells: pl.Series, *, thousands: bool = False, decimal_comma: bool = 
     return null_where(values, ~values.is_finite())
 
 
+def amounts(cells: pl.Series, *, decimal_comma: bool, whole: bool = False) -> pl.Series:
+    """As `numbers`, for a column whose digits may be grouped. `whole` says that it mostly holds whole numbers."""
+    mark = "." if decimal_comma else ","
+    if (decimal_comma or whole) and cells.dtype == pl.String and _groups_thousands(mark, cells, whole):
+        cells = cells.str.replace_all(mark, "", literal=True)
+    return numbers(cells, thousands=True, decimal_comma=decimal_comma)
+
+
+def _groups_thousands(mark: str, cells: pl.Series, whole: bool) -> bool:
+    """Whether `12.500` is a whole number. A program that writes 12.5 so would write 850 as `850.000`."""
+    marked = cells.filter(cells.str.contains(mark, literal=True))
+    if marked.is_empty() or not marked.str.contains(_GROUPED[mark]).all():
+        return False
+    return whole or (marked.str.ends_with("0").any() and cells.str.contains(r"^[1-9]\d{0,2}$").any())
+
+
 def _ungrouped(text: pl.Series, decimal_comma: bool) -> pl.Series:
     grouped = {mark: text.str.contains(pattern) for mark, pattern in _GROUPED.items()}
     for decimal, group in (".,", ",."):
@@ -50,23 +66,10 @@ def seconds(cells: pl.Series, *, unit: float = 1.0, decimal_comma: bool = False)
     if cells.dtype == pl.Duration:
         values = cells.dt.total_microseconds() / 1e6
     else:
-        if decimal_comma and cells.dtype == pl.String and _points_group_thousands(cells, unit):
-            cells = cells.str.replace_all(".", "", literal=True)
-        values = numbers(cells, thousands=True, decimal_comma=decimal_comma) * unit
+        values = amounts(cells, decimal_comma=decimal_comma, whole=unit < 1) * unit
         if values.null_count() > cells.null_count() and cells.dtype in (pl.String, pl.Time):
             values = values.fill_null(_spelled_seconds(cells.cast(pl.String)))
     return null_where(values, values < 0)
-
-
-def _points_group_thousands(cells: pl.Series, unit: float) -> bool:
-    """Whether `12.500` is a whole number, in a file whose decimal mark may be the comma.
-
-    Milliseconds are whole. And a program that writes 12.5 as `12.500` would write 850 as `850.000`.
-    """
-    dotted = cells.filter(cells.str.contains(".", literal=True))
-    if dotted.is_empty() or not dotted.str.contains(_GROUPED["."]).all():
-        return False
-    return unit < 1 or (dotted.str.ends_with("0").any() and cells.str.contains(r"^[1-9]\d{0,2}$").any())
 
 
 def _spelled_seconds(text: pl.Series) -> pl.Series:

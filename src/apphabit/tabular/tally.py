@@ -63,6 +63,8 @@ class Tally:
     remarks: set[str] = field(default_factory=set)
     # The one person who was picked. Other people's rows then count as `OTHER_PERSON`, whatever they are dropped for.
     picked: str | None = None
+    # The further names that their rows may bear until a roster is applied.
+    picked_devices: tuple[str, ...] = ()
 
     def copy(self) -> "Tally":
         """An account that can go on without changing this one."""
@@ -78,6 +80,12 @@ class Tally:
         """The rows that were dropped for being broken."""
         return sum(self.dropped.get(reason, 0) for reason in UNREADABLE)
 
+    def are_others(self, users: pl.Series) -> pl.Series:
+        """Whether each of these names is that of someone else than the person who was picked."""
+        if self.picked is None:
+            return pl.repeat(False, len(users), eager=True)
+        return (~users.cast(pl.String).is_in([self.picked, *self.picked_devices])).fill_null(False)
+
     def drop(self, rows: pl.DataFrame, condition: pl.Expr | pl.Series, reason: str) -> pl.DataFrame:
         """The rows without those that meet the condition, which are counted."""
         mask = rows.select(condition).to_series() if isinstance(condition, pl.Expr) else condition
@@ -86,7 +94,7 @@ class Tally:
         mask = mask.fill_null(False)
         counted = mask
         if self.picked and reason != OTHER_PERSON and "user" in rows and not rows["user"].dtype.is_nested():
-            others = (mask & (rows["user"].cast(pl.String) != self.picked)).fill_null(False)
+            others = mask & self.are_others(rows["user"])
             self.count(OTHER_PERSON, int(others.sum()), [])
             counted = mask & ~others
         lines = rows[LINE].filter(counted).bottom_k(_EXAMPLES).to_list() if LINE in rows else []

@@ -38,7 +38,7 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     rows = pl.concat(found)
     intake.tally.read += rows.height
     profile = pl.when(pl.col("profile") != _OWNER).then("profile")
-    rows = rows.with_columns(with_profile(pl.lit(intake.owner(source), pl.String), profile))
+    rows = rows.with_columns(with_profile(pl.lit(intake.person(source), pl.String), profile))
     spelled = rows["spelled"].str.strip_chars('"')
     clock = Clock(str(source), lambda: [spelled], intake.options.timezone, intake.options.date_order)
     rows = rows.with_columns(clock.read(spelled, None, None, rows["profile"]))

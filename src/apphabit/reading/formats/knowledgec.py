@@ -54,7 +54,7 @@ def read(source: Source, intake: Intake) -> Iterator[pl.DataFrame]:
     batches = list(find_table(source, _COLUMNS, ["stream", "text", "start"]).batches(intake.tally))
     if not batches:
         return
-    rows, person = pl.concat(batches), intake.owner(source)
+    rows, person = pl.concat(batches), intake.person(source)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in _COLUMNS if name not in rows)
     # This device's own rows have no source, or one with no device.
     device = looked_up("source", lookup(source, "ZSOURCE", "Z_PK", "ZDEVICEID"))

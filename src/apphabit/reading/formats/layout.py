@@ -72,7 +72,7 @@ class Layout:
         for rows in front_tasks(batches, intake.tally) if self.rows_are is Kind.POLLED else batches:
             rows = self.refine(rows, intake) if self.refine else rows
             if "profile" in rows:
-                person = pl.col("user") if "user" in rows else pl.lit(intake.owner(table.source), pl.String)
+                person = pl.col("user") if "user" in rows else pl.lit(intake.person(table.source), pl.String)
                 rows = rows.with_columns(with_profile(person, pl.col("profile")))
             if isinstance(self.rows_are, Kind):
                 yield rows.with_columns(self.rows_are.column)
