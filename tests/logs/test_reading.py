@@ -293,3 +293,54 @@ def test_odd_columns_in_memory():
     for odd in (table[["time", "app", "app"]], table.assign(tz=[[1]]), table.assign(app=[["a"]])):
         with pytest.raises(ApphabitError, match="column"):
             read(odd)
+
+
+def summed_bytes(tmp_path, *tables, **options):
+    for number, rows in enumerate(tables):
+        (tmp_path / f"{number}.csv").write_text("\n".join(rows))
+    return read(tmp_path, add_up="bytes", **options).launches["bytes"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "meant"),
+    [
+        (",", ["1,300", "2,500,000", "850"], [1300, 2_500_000, 850]),
+        (",", ["1,300", "850"], [None, 850]),
+        (";", ["1,300", "850"], [1.3, 850]),
+        (";", ["1.300", "850"], [1300, 850]),
+        (";", ["1.300", "2.500.000"], [1300, 2_500_000]),
+    ],
+)
+def test_a_summed_column_may_group_its_digits(tmp_path, separator, cells, meant):
+    rows = [f'u|2025-03-14 0{hour}:00|a|"{cell}"' for hour, cell in enumerate(cells)]
+    assert summed_bytes(tmp_path, [row.replace("|", separator) for row in ("user|time|app|bytes", *rows)]) == meant
+
+
+@pytest.mark.parametrize("request_gap", [None, 60])
+@pytest.mark.parametrize("exports", [1, 2])
+def test_rows_of_one_second_are_summed_and_their_copies_are_not(tmp_path, request_gap, exports):
+    rows = ["user,time,app,bytes", *(f"u,2025-03-14 08:00:{end}" for end in ("00,a,100", "00,a,20", "05,a,3"))]
+    assert summed_bytes(tmp_path, *[rows] * exports, request_gap=request_gap) == [123]
+
+
+def test_two_equal_requests_in_one_file_both_count(tmp_path):
+    rows = ["user,time,app,bytes", *["u,2025-03-14 08:00:00,a,100"] * 2]
+    assert summed_bytes(tmp_path, rows, rows, request_gap=60) == [200]
+    assert summed_bytes(tmp_path, rows, rows) == [100]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "classify log.csv --no-encoder --events side.csv --log-output side.csv",
+        "classify log.csv --no-encoder --roster side.csv --rapids side.csv",
+        "report log.csv --no-encoder -o page.html --labels sid*.csv --csv side.csv",
+        "convert log.csv --places sid*.csv -o side.csv",
+        "measure log.csv --surveys sid*.csv --before 1h -o side.csv",
+    ],
+)
+def test_no_output_replaces_a_table_beside_the_log(run, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "log.csv").write_text("user,time,app\nu,2025-03-14 08:00,a\n")
+    (tmp_path / "side.csv").write_text("user,time,event,app,category,place\nu,2025-03-14 07:00,unlock,a,Games,p\n")
+    assert "also an input" in run(*command.split(), status=2).stderr

@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from apphabit.classification.settings import METHODS, REVIEW_BELOW, TOP
-from apphabit.cli.options import Command, keep_logs, log_options
+from apphabit.cli.options import Command, log_options
 from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 from apphabit.errors import ApphabitError
 from apphabit.progress import note
@@ -125,9 +125,7 @@ def _check_outputs(tables: list[str | None], inputs: list[Path], options: dict[s
     if len({Path(path).resolve() for path in outputs}) < len(outputs):
         raise ApphabitError("Two outputs have the same path. Give each its own file.")
     for path in outputs:
-        keep_logs(path, *inputs, options["log"])
-        keep_logs(path, *options["labels"])
-        keep_inputs(path, options["taxonomy"])
+        keep_inputs(path, *inputs, options["log"], *options["labels"], options["taxonomy"])
     # `--save` may replace `--model`: that is how a classifier is brought up to date, and its labels are kept.
     for path in filter(None, tables):
         keep_inputs(path, options["model"])

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from apphabit.cli.fit_options import spark_option
-from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.options import log_options
+from apphabit.cli.output import keep_inputs
 from apphabit.errors import ApphabitError
 from apphabit.progress import note
 
@@ -30,7 +31,7 @@ def command(
     if events_output and Path(events_output).resolve() == Path(output).resolve():
         raise ApphabitError(f"{output} cannot hold both the launches and the events. Name two files.")
     for path in outputs:
-        keep_logs(path, *logs)
+        keep_inputs(path, *logs)
     log: Log
     if master:
         from apphabit import spark

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.options import log_options
+from apphabit.cli.output import keep_inputs
 from apphabit.embedding.settings import KINDS, ROLES, EmbeddingSettings, Role
 from apphabit.progress import note
 
@@ -54,7 +55,7 @@ def command(
     from apphabit.embedding.export import check_output, write_vectors
     from apphabit.reading.pipeline import read
 
-    keep_logs(output, *logs, apps)
+    keep_inputs(output, *logs, apps)
     check_output(output)
     embedding_settings(settings)
     space = embed(read(logs, **reading), apps=apps, **settings)

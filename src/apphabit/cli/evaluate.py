@@ -8,8 +8,8 @@ import click
 from click.core import ParameterSource
 
 from apphabit.cli.fit_options import METHOD, fit_options, spark_option
-from apphabit.cli.options import keep_logs, log_options
-from apphabit.cli.output import json_option, print_json, print_table
+from apphabit.cli.options import log_options
+from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 
 if TYPE_CHECKING:
     from apphabit.evaluation.replay import Evaluation
@@ -91,7 +91,7 @@ def command(logs: tuple[str, ...], as_json: bool, master: str | None, reading: d
     source = click.get_current_context().get_parameter_source
     given = {name: value for name, value in options.items() if source(name) != ParameterSource.DEFAULT}
     predictions = given.get("predictions")
-    keep_logs(predictions, *logs, given.get("apps"), given.get("model"))
+    keep_inputs(predictions, *logs, given.get("apps"), given.get("model"))
     # Mistakes are named before the log is read.
     questions_of(options["ahead"], options["within"])
     given["model"] = saved_model(options["model"], None, {})

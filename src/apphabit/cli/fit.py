@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from apphabit.cli.fit_options import METHOD, fit_options, spark_option
-from apphabit.cli.options import keep_logs, log_options
-from apphabit.cli.output import json_option, print_json
+from apphabit.cli.options import log_options
+from apphabit.cli.output import json_option, keep_inputs, print_json
 from apphabit.prediction.settings import DEFAULT_METHOD
 from apphabit.progress import note
 
@@ -32,7 +32,7 @@ def command(
     from apphabit.prediction.description import describe
     from apphabit.prediction.partitioned import check_path
 
-    keep_logs(output, *logs, settings["apps"])
+    keep_inputs(output, *logs, settings["apps"])
     check_path(output)
     if master:
         from apphabit import spark

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.options import log_options
+from apphabit.cli.output import keep_inputs
 from apphabit.errors import ApphabitError
 from apphabit.knowledge.sources.settings import SOURCES, LookupSettings
 from apphabit.progress import note
@@ -34,7 +35,7 @@ def command(apps: str, output: str, reading: dict[str, Any], **options: Any) -> 
     from apphabit.api.lookup import FAILED, IncompleteLookup, lookup
     from apphabit.tabular.writing import check_table_path, write_table
 
-    keep_logs(output, apps)
+    keep_inputs(output, apps)
     check_table_path(output)
     if options["cache"] and Path(options["cache"]).resolve() == Path(output).resolve():
         raise ApphabitError(f"{output} is also the cache. Write to another file.")

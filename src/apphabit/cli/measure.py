@@ -8,7 +8,7 @@ import click
 from apphabit.classification.settings import REVIEW_BELOW
 from apphabit.cli.classify import knowledge, knowledge_options
 from apphabit.cli.fit_options import spark_option
-from apphabit.cli.options import Command, keep_logs, log_options
+from apphabit.cli.options import Command, log_options, side_files
 from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 from apphabit.errors import ApphabitError
 from apphabit.progress import note
@@ -111,10 +111,8 @@ def command(
     from apphabit.usage.record import record_path
 
     for written in (output, record_path(output)) if output else ():
-        keep_logs(written, *logs)
-        keep_inputs(
-            written, *options["labels"], *map(options.get, ("surveys", "taxonomy", "classifier")), reading.get("roster")
-        )
+        tables = [*options["labels"], *map(options.get, ("surveys", "taxonomy", "classifier"))]
+        keep_inputs(written, *logs, *tables, *side_files(reading))
     if output and as_json:
         raise ApphabitError("--json prints the table, so it cannot go with -o. Leave one out.")
     options["zeros"] = not options.pop("no_zeros")

@@ -1,10 +1,8 @@
 """Options that every command that reads a log shares."""
 
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,9 +12,8 @@ from apphabit.clock import DATE_ORDERS
 from apphabit.reading.settings import DEFAULT_MAX_DURATION, FORMAT_NAMES, PROTOCOL_NAMES, USER_SOURCES, ReadingSettings
 
 Command = Callable[..., Any]
-_AnyPath = str | os.PathLike[str]
 # The options by which commands name the files that they write.
-_OUTPUTS = ("output", "csv", "predictions", "save", "events_output")
+_OUTPUTS = ("output", "csv", "predictions", "save", "events_output", "log_output", "rapids")
 
 
 def _columns(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
@@ -92,21 +89,20 @@ def log_options(command: Command) -> Command:
     def with_reading(*arguments: Any, **options: Any) -> Any:
         options["clean"] = False if options.pop("no_clean") else None
         given = {field.name: options.pop(field.name, None) for field in fields(ReadingSettings)}
+        reading = {name: value for name, value in given.items() if value not in (None, ())}
         for output in _OUTPUTS:
-            keep_inputs(options.get(output), given["noise"], given["towers"], given["places"], given["roster"])
-            keep_logs(options.get(output), *given["events"])
-        return command(
-            *arguments, reading={name: value for name, value in given.items() if value not in (None, ())}, **options
-        )
+            keep_inputs(options.get(output), *side_files(reading))
+        return command(*arguments, reading=reading, **options)
 
     for option in reversed(_LOG_OPTIONS):
         with_reading = option(with_reading)
     return with_reading
 
 
-def keep_logs(output: _AnyPath | None, *logs: _AnyPath | None) -> None:
-    """Refuse to write over any file behind these paths, folders and globs."""
-    if output and logs and Path(output).exists():
-        from apphabit.tabular.files import find_files
+def side_files(reading: dict[str, Any]) -> list[str | None]:
+    """The files that the options of reading name."""
+    return [*map(reading.get, ("noise", "towers", "places", "roster")), *reading.get("events", ())]
 
-        keep_inputs(output, *(file.path for file in find_files(log for log in logs if log and "://" not in str(log))))
+
+# The name by which `evaluate-classifier` still calls it.
+keep_logs = keep_inputs

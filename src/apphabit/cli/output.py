@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -60,10 +61,14 @@ def _cell(value: Any) -> str:
 
 
 def keep_inputs(output: str | os.PathLike[str] | None, *inputs: str | os.PathLike[str] | None) -> None:
-    """Refuse to write over a file that the command reads."""
-    if output and Path(output).exists():
-        from apphabit.tabular.files import identity
+    """Refuse to write over anything that the command reads: these paths, and the files behind folders and globs."""
+    if not (output and Path(output).exists()):
+        return
+    from apphabit.tabular.files import find_files, identity
 
-        for source in inputs:
-            if source and Path(source).exists() and identity(Path(source)) == identity(Path(output)):
-                raise ApphabitError(f"{output} is also an input. Write to another file.")
+    for source in filter(None, inputs):
+        paths = [Path(source)] if os.path.isdir(source) else []  # noqa: PTH112  (a long word is no error)
+        with suppress(ApphabitError):  # It may be a URL or a taxonomy's name. If it is a mistake, its reader says so.
+            paths += [file.path for file in find_files([source])]
+        if identity(Path(output)) in map(identity, paths):
+            raise ApphabitError(f"{output} is also an input. Write to another file.")

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from apphabit.classification.settings import PatternSettings
-from apphabit.cli.options import keep_logs, log_options
-from apphabit.cli.output import json_option, print_json, print_table
+from apphabit.cli.options import log_options
+from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 from apphabit.progress import note
 
 _SHOWN = 30
@@ -35,7 +35,7 @@ def command(
     from apphabit.tabular.writing import check_table_path, write_table
     from apphabit.usage.contexts import read_contexts
 
-    keep_logs(output, *logs)
+    keep_inputs(output, *logs)
     if output:
         check_table_path(output)
     found = patterns(read_contexts(logs, **reading), user=reading.get("user"), shortest=not everything, **options)

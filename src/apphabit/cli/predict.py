@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from apphabit.cli.fit_options import spark_option
-from apphabit.cli.options import keep_logs, log_options
-from apphabit.cli.output import json_option, print_json, print_table
+from apphabit.cli.options import log_options
+from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 from apphabit.clock import parse_time
 from apphabit.errors import ApphabitError
 from apphabit.prediction.settings import DEFAULT_K
@@ -155,6 +155,6 @@ def command(
         raise ApphabitError("--queries and -o go together, and without --at, --place or --json.")
     if "user" in reading and _is_model(sources):
         raise ApphabitError("With --queries, the table's user column names the people. Leave out --user.")
-    keep_logs(output, *sources, queries)
+    keep_inputs(output, *sources, queries)
     count = _write_answers(sources, queries, output, master, reading, wanted)
     note(f"Wrote the answers to {count:,} queries to {output}.")

@@ -1,12 +1,14 @@
 """`apphabit report`."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import click
 
 from apphabit.cli.classify import knowledge, knowledge_options
 from apphabit.cli.fit_options import fit_options
-from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.options import log_options
 from apphabit.cli.output import keep_inputs
 from apphabit.progress import note
 
@@ -47,16 +49,26 @@ def command(logs: tuple[str, ...], output: str, reading: dict[str, Any], **optio
 
     check_paths(output, options["csv"])
     for path in (output, options["csv"]):
-        keep_logs(path, *logs)
-        keep_inputs(path, *options["labels"], options["taxonomy"], options["apps"])
-    typed = _as_shown(click.get_current_context().meta[_TYPED], logs, reading.get("user"))
+        keep_inputs(path, *logs, *options["labels"], options["taxonomy"], options["apps"])
+    typed = _as_shown(click.get_current_context().meta[_TYPED], logs, reading)
     report = write_report(logs, output, reading=reading, command=["apphabit", "report", *typed], **knowledge(options))
     note(f"Wrote {', '.join(map(str, report.files))}.")
 
 
-def _as_shown(typed: list[str], logs: tuple[str, ...], user: str | None) -> list[str]:
+def _as_shown(typed: list[str], logs: tuple[str, ...], reading: dict[str, Any]) -> list[str]:
     """The arguments for the page. One person's page must not list everyone's files."""
-    if user is not None and len(logs) > 1:
-        options = [word for at, word in enumerate(typed) if word not in logs or typed[at - 1 : at] == ["--user"]]
-        typed = ["LOG...", *options]
+    if "user" not in reading:
+        return typed
+    if len(reading.get("events", ())) > 1:
+        of_events = [word.partition("=")[0] == "--events" or before == "--events" for before, word in _paired(typed)]
+        first = of_events.index(True)
+        typed = [word for word, hidden in zip(typed, of_events, strict=True) if not hidden]
+        typed[first:first] = ["--events", "EVENTS..."]
+    if len(logs) > 1:
+        typed = ["LOG...", *(word for before, word in _paired(typed) if word not in logs or before == "--user")]
     return typed
+
+
+def _paired(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Each word, after the one before it."""
+    return pairwise(["", *words])

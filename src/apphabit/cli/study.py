@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from apphabit.cli.embed import embedding_options
-from apphabit.cli.options import keep_logs, log_options
-from apphabit.cli.output import print_table
+from apphabit.cli.options import log_options, side_files
+from apphabit.cli.output import keep_inputs, print_table
 from apphabit.embedding.settings import SWEEP_LAUNCHES
 from apphabit.progress import note
 
@@ -43,7 +43,7 @@ def command(
     from apphabit.reading.pipeline import read
 
     for path in Study.files_in(output):
-        keep_logs(path, *logs, apps, reading.get("places"), reading.get("towers"))
+        keep_inputs(path, *logs, apps, *side_files(reading))
     embedding_settings(settings)
     limits = {"min_launches": reading.pop("min_app_launches", None), "max_spread": reading.pop("max_app_spread", None)}
     filters = {name: limit for name, limit in limits.items() if all_apps or limit is not None}
