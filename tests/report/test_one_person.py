@@ -89,3 +89,38 @@ def test_a_page_from_one_participants_own_file_does_not_list_the_studys_labels(t
     pl.DataFrame({"time": [START], "app": "com.whatsapp"}).write_csv(tmp_path / "ana.csv")
     labels = {"com.whatsapp": "Social", "org.example.rare": "Social", "org.example.diary": "Tools"}
     assert "org.example" not in report(tmp_path / "ana.csv", tmp_path, labels=labels).files[0].read_text("utf-8")
+
+
+def test_nor_does_it_name_the_categories_that_only_others_have(tmp_path):
+    labels = {"org.diary": "Writing", "org.dating.app": "Secret dating"}
+    result = report(launches(["org.diary", "org.dating.lite"]), tmp_path, labels=labels)
+    assert "Secret" not in result.files[0].read_text("utf-8")
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+def test_a_roster_does_not_bring_in_the_others_dropped_rows(tmp_path, by_file):
+    roster = pl.DataFrame({"participant": ["ana", "bo"], "device": ["d1", "d2"], "end": "2025-03-03"})
+    steps = ["ACTIVITY_RESUMED", "ACTIVITY_PAUSED", "STANDBY_BUCKET_CHANGED"] * 12
+    pages = []
+    for devices in (["d1"], ["d1", "d2", "unlisted"]):
+        (folder := tmp_path / str(len(devices))).mkdir()
+        for device in devices:
+            rows = launches([None] + ["org.diary"] * 35, user=device, event=steps)
+            (rows.drop("user") if by_file else rows).write_csv(folder / f"{device}.csv")
+        reading = {"roster": roster, "user_from": "file" if by_file else None}
+        pages.append(words(report(folder, tmp_path, user="ana", reading=reading)))
+    assert "36 rows were read" in pages[0]
+    assert pages[0] == pages[1]
+
+
+def test_the_command_on_the_page_names_nobody_elses_events(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pl.concat(launches(["org.diary"], user=user) for user in ("ana", "bo_x")).write_csv("log.csv")
+    for user in ("ana", "bo_x"):
+        launches([None], user=user, event="unlock").write_csv(f"{user}.csv")
+    run(
+        "report", "log.csv", "--events", "ana.csv", "--events=bo_x.csv", "--user", "ana", "-o", "p.html", "--no-encoder"
+    )
+    page = (tmp_path / "p.html").read_text("utf-8")
+    assert "bo_x" not in page
+    assert "apphabit report log.csv --events EVENTS... --user ana" in page

@@ -71,7 +71,7 @@ def classify_log(
 ) -> Classified:
     """Classify a log's apps as `classify` does. What `apps` says of them is evidence, as the log's own columns are.
 
-    `private` says that the log is one person of a study, who must learn nothing from the labels of others' apps.
+    `private` says that the log is one person's, who must learn nothing from a study's labels of others' apps.
     """
     rows = read_apps_from(log, {}).rows
     if apps is not None:

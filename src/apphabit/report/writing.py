@@ -104,10 +104,11 @@ def write_report(
     # A page about one participant may be handed to them, so it tells nothing of the others, nor that there are any.
     private = user is not None or log.tally.picked is not None
     with replacing(path) as scratch:
-        classified = classify_log(log, side, apps=apps, encoder=encoder, offline=offline, private=private)
         summary = provenance(log, private=private)
-        sums = sum_log(log, classified.described(), measuring, one_person=summary["people"] == 1)
-        if given.get("roster") is not None and summary["people"] > 1:
+        one_person = summary["people"] == 1
+        classified = classify_log(log, side, apps=apps, encoder=encoder, offline=offline, private=private or one_person)
+        sums = sum_log(log, classified.described(), measuring, one_person=one_person)
+        if given.get("roster") is not None and not one_person:
             roster = read_roster(given["roster"], encoding=given["encoding"], date_order=given.get("date_order"))
             sums = replace(sums, person_days=people.with_roster(sums.person_days, roster.spans))
         content, used = _use(log, classified, sums, summary)
