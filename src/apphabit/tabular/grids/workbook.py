@@ -46,13 +46,14 @@ class Workbook:
 
     def _check_size(self, content: bytes) -> None:
         """Refuse what the library would try to allocate, since its failure ends the whole process."""
+        most = min(MAX_CELLS, memory_bytes() // _BYTES_A_CELL)
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(part.file_size for part in archive.infolist()) * _BYTES_A_BYTE_OF_XML > memory_bytes():
                 raise ApphabitError(f"{self._file} is too large a workbook for this computer. Save it as .csv.")
             for name in archive.namelist():
-                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                    column, row = _last_cell(archive.read(name))
-                    if _column_number(column) * row > min(MAX_CELLS, memory_bytes() // _BYTES_A_CELL):
+                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name) and _may_exceed(most, sheet := archive.read(name)):
+                    column, row = _last_cell(sheet)
+                    if _column_number(column) * row > most:
                         raise ApphabitError(
                             f"{self._file} has a sheet that reaches to the cell {column}{row}, which is too far. "
                             "Delete any stray cell outside the table, or save the table as .csv."
@@ -69,6 +70,11 @@ class Workbook:
     def batches(self, header: Header, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         for batch in Frame(self._sheets[header.part].slice(header.line)).batches(header, columns):
             yield batch.with_columns(pl.col(LINE) + header.line)
+
+
+def _may_exceed(cells: int, sheet: bytes) -> bool:
+    """Whether a sheet goes past column Z, or far enough down. This takes a tenth of the time of `_last_cell`."""
+    return bool(re.search(rb'r="[A-Z](?:[A-Z]|\d{%d})' % len(str(cells // 26)), sheet))
 
 
 def _last_cell(sheet: bytes) -> tuple[str, int]:
