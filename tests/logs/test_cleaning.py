@@ -31,6 +31,10 @@ ROWS = st.lists(
 )
 
 
+def is_noise(app):
+    return rules.Noise().role(app) not in (None, rules.APP)
+
+
 def launches(rows, columns=("user", "time", "app", "place")):
     given = pl.DataFrame(rows, {name: LAUNCHES[name] for name in columns}, orient="row")
     return as_launches(given).drop("end", "implausible")
@@ -47,7 +51,7 @@ def one_at_a_time(rows):
     rows = [row for row in rows if clock.EARLIEST <= row[1] <= clock.latest()]
     people = [[row for row in rows if row[0] == user] for user in {row[0] for row in rows}]
     for user, time, app, place in sorted(chain(*map(oldest_first, people)), key=lambda row: row[:2]):
-        if rules.is_noise(app):
+        if is_noise(app):
             continue
         if (place and places.setdefault((user, time), place) != place) or (user, time, app) in passed:
             continue
@@ -164,8 +168,8 @@ def test_no_clean_only_sorts():
 def test_noise_spares_real_apps_and_can_be_edited(tmp_path):
     real = ["com.android.settings", "com.google.android.youtube", "net.kdt.pojavlaunch", "com.games.rocket.launcher"]
     real += ["com.piano.keyboard", "Epic Games Launcher", "Home", "Screen Recorder", "androidx.demo"]
-    assert not any(map(rules.is_noise, real))
-    assert all(map(rules.is_noise, ["com.android.launcher3", "GBOARD", "Screen off (locked)", "com.miui.home"]))
+    assert not any(map(is_noise, real))
+    assert all(map(is_noise, ["com.android.launcher3", "GBOARD", "Screen off (locked)", "com.miui.home"]))
     (tmp_path / "noise.txt").write_text("# ours\norg.study.*\n!com.miui.home\n")
     table = pl.DataFrame({"time": START, "app": ["org.study.logger", "com.miui.home", "android", "mail"]})
     assert read(table, noise=tmp_path / "noise.txt").launches["app"].to_list() == ["com.miui.home", "mail"]

@@ -81,9 +81,6 @@ class Noise:
         """`APP`, `SYSTEM`, `KEYBOARD` or the name of an event. None if no list has the app."""
         return self._own.role(app) or _built_in_role(app)
 
-    def __call__(self, app: str) -> bool:
-        return self.role(app) not in (None, APP)
-
 
 def _entry(line: str) -> tuple[str, str]:
     if line.startswith("!"):
@@ -109,9 +106,3 @@ def _built_in() -> _Names:
 @lru_cache(maxsize=16_384)
 def _built_in_role(app: str) -> str | None:
     return _built_in().role(app)
-
-
-@lru_cache(maxsize=16_384)
-def is_noise(app: str) -> bool:
-    """Whether `app` is a home screen, system panel, keyboard, permission dialog or screen event."""
-    return _built_in().role(app) not in (None, APP)
