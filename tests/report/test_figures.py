@@ -226,5 +226,5 @@ def test_the_replayed_day_is_the_last_full_one(counts, day):
     log = apphabit.read(
         pl.concat(each.with_columns(pl.col("time") + pl.duration(days=at)) for at, each in enumerate(days))
     )
-    replayed = habits.replayed_days(apphabit.fit(log, "sta"), log)
+    replayed = habits.replayed_days(apphabit.fit(log, "sta"), log, 1)
     assert {moment.at.date() for moment in replayed["ana"]} == {date(2025, 3, day)}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -14,7 +15,6 @@ from apphabit.api.predict import fitted_for_tests
 from apphabit.evaluation.metrics import STEPS
 from apphabit.evaluation.replay import Evaluation, Questions, run_tests
 from apphabit.logs.log import Log
-from apphabit.prediction.fitting import remember
 from apphabit.prediction.model import Model, Suggestion
 from apphabit.prediction.replay import suggestions_before
 from apphabit.prediction.settings import DEFAULT_METHOD, RULES, FitSettings
@@ -68,7 +68,7 @@ def sample(log: Log, launches: int, people: int) -> Log:
 
 
 def tested_model(log: Log, settings: FitSettings, *, refine: bool) -> tuple[Evaluation, Model]:
-    """What `evaluate` gives, and the model of that evaluation with the log's people. One fit serves both.
+    """What `evaluate` gives, and the model of that evaluation, which knows nobody yet.
 
     On a long log the model keeps the shipped weights, unless `refine` or the settings ask for training.
     """
@@ -77,7 +77,7 @@ def tested_model(log: Log, settings: FitSettings, *, refine: bool) -> tuple[Eval
     note("Evaluating on the log's last fifth.")
     models, split = fitted_for_tests(log, [method, *RULES], **asdict(settings))
     evaluation = run_tests(models, log, split, settings.threads, questions=Questions(ahead=True, row=False))
-    return evaluation, remember(models[method], log, settings.threads)
+    return evaluation, models[method]
 
 
 def predictability(evaluation: Evaluation) -> Chart:
@@ -116,14 +116,15 @@ def _tenths(steps: pl.DataFrame) -> pl.DataFrame:
     return tenths.agg(pl.sum("cases", "hits", "confidence")).sort("tenth")
 
 
-def replayed_days(model: Model, log: Log) -> dict[str, list[ReplayedMoment]]:
+def replayed_days(model: Model, log: Log, threads: int) -> dict[str, list[ReplayedMoment]]:
     """For the busiest people, the suggestions over their last full day. Someone who would get none is left out."""
     counts = log.scan().group_by("user").len().sort("len", "user", descending=[True, False])
     users = counts.head(_DAYS_SHOWN).collect()["user"].to_list()
     chosen = log.where(pl.col("user").is_in(users)).where_events(pl.col("user").is_in(users))
     launches, events = map(pl.concat, zip(*chosen.parts_with_events(), strict=True))
-    days = {user: _replayed_day(model, launches.filter(user=user), events.filter(user=user)) for user in users}
-    return {user: day for user, day in days.items() if day}
+    with ThreadPoolExecutor(threads) as pool:
+        days = pool.map(lambda user: _replayed_day(model, launches.filter(user=user), events.filter(user=user)), users)
+        return {user: day for user, day in zip(users, days, strict=True) if day}
 
 
 def _replayed_day(model: Model, launches: pl.DataFrame, events: pl.DataFrame) -> list[ReplayedMoment]:

@@ -8,10 +8,13 @@ from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, FileSystemLoader, StrictUndefined
+from jinja2 import __version__ as jinja_version
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from apphabit.knowledge.taxonomy import leaf
+from apphabit.native.cache import read_cached, source_checksum, write_cached
 from apphabit.report import words
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -19,10 +22,25 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("page", "charts", "tables", "timeline", "csv", "labels")
 
 
+class _CompiledTemplates(BytecodeCache):
+    """Keeps compiled templates where kernels are kept. Compiling them takes longer than filling them in."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(read_cached(self._file_name(bucket)) or b"")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        write_cached(self._file_name(bucket), bucket.bytecode_to_string())
+
+    def _file_name(self, bucket: Bucket) -> str:
+        # Jinja itself notices a changed template or another Python, but not other filters or settings.
+        return f"{__name__}-{source_checksum(__name__):08x}-{jinja_version}-{bucket.key[:16]}.jinja"
+
+
 @cache
 def _environment() -> Environment:
     templates = Environment(
         loader=FileSystemLoader(_TEMPLATES),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -1,8 +1,9 @@
 """Analysing a log and writing its report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from apphabit.evaluation.replay import Evaluation
 from apphabit.knowledge.encoder import EncoderChoice
 from apphabit.knowledge.side_inputs import SideInputs
 from apphabit.logs.log import Log
-from apphabit.prediction.fitting import check_options
+from apphabit.prediction.fitting import check_options, remember
 from apphabit.prediction.model import Model
 from apphabit.prediction.settings import DEFAULT_METHOD, FitSettings, split_settings
 from apphabit.reading.pipeline import read
@@ -38,18 +39,22 @@ _LEAST_TIMED = 0.5
 
 @dataclass(frozen=True)
 class Report:
-    """The files that were written, the page first, and what it shows. A very short log has no model or evaluation.
-
-    `model` is the one that was evaluated: it has learnt from the first four fifths of the log, and it remembers all
-    of it.
-    """
+    """The files that were written, the page first, and what it shows. A very short log has no model or evaluation."""
 
     files: list[Path]
     apps: pl.DataFrame
     evaluation: Evaluation | None
-    model: Model | None
+    _make_model: Callable[[], Model] | None = field(repr=False)
     # For the busiest people, the moments of the day that the page replays.
     days: dict[str, list[habits.ReplayedMoment]]
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The model that was evaluated: it has learnt from the first four fifths of the log, and remembers all of it.
+
+        The page does not need it to remember, so that is done on first use.
+        """
+        return self._make_model() if self._make_model else None
 
 
 def check_paths(path: AnyPath, csv: AnyPath | None) -> None:
@@ -112,7 +117,8 @@ def write_report(
             roster = read_roster(given["roster"], encoding=given["encoding"], date_order=given.get("date_order"))
             sums = replace(sums, person_days=people.with_roster(sums.person_days, roster.spans))
         content, used = _use(log, classified, sums, summary)
-        evaluation, model, findings = _study(with_categories(log, classified.table), summary, used, fitting, refine)
+        categorised = with_categories(log, classified.table)
+        evaluation, make_model, findings = _study(categorised, summary, used, fitting, refine)
         links = _links(Path(path), classified, sums, content)
         text = page.render(
             **content,
@@ -128,7 +134,7 @@ def write_report(
         if csv is not None:
             write_table(sums.daily, csv)
     files = [Path(each) for each in (path, csv, *(link.file for link in links.values())) if each]
-    return Report(files, classified.table, evaluation, model, findings["replayed"])
+    return Report(files, classified.table, evaluation, make_model, findings["replayed"])
 
 
 def _bedtime(text: str) -> tuple[Segment, str]:
@@ -187,7 +193,7 @@ def _links(path: Path, classified: Classified, sums: Sums, content: dict[str, An
 
 def _study(
     whole: Log, summary: dict[str, Any], apps: pl.DataFrame, fitting: FitSettings, refine: bool
-) -> tuple[Evaluation | None, Model | None, dict[str, Any]]:
+) -> tuple[Evaluation | None, Callable[[], Model] | None, dict[str, Any]]:
     """Run the models on a sample of a log whose `apps` hold their categories."""
     log = habits.sample(whole, summary["launches"], summary["people"])
     size = log.scan().select(launches=pl.len(), people=pl.col("user").n_unique()).collect().row(0, named=True)
@@ -198,8 +204,10 @@ def _study(
     if size["launches"] < habits.LEAST_LAUNCHES:
         return None, None, findings
     evaluation, model = habits.tested_model(log, fitting, refine=refine)
-    findings |= {"predictability": habits.predictability(evaluation), "replayed": habits.replayed_days(model, log)}
+    findings["predictability"] = habits.predictability(evaluation)
+    findings["replayed"] = habits.replayed_days(model, log, fitting.threads)
     graphs = ("place", "time", "category") if summary["with_place"] else ("time", "category")
     space = embed(log, graphs=graphs, seed=fitting.seed, threads=fitting.threads)
     most_opened = apps.sort("launches", "app", descending=[True, False])
-    return evaluation, model, findings | {"atlas": atlas.atlas(space, most_opened)}
+    findings["atlas"] = atlas.atlas(space, most_opened)
+    return evaluation, partial(remember, model, log, fitting.threads), findings
