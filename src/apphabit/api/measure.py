@@ -27,7 +27,7 @@ from apphabit.usage.activity import SPANS, SURVEYS, Activity
 from apphabit.usage.measures import MEASURES, choose_measures
 from apphabit.usage.pooling import pool, sum_keys, sums_of
 from apphabit.usage.record import Coding, digests, input_files, methods_record, record_path
-from apphabit.usage.request import Account, Request
+from apphabit.usage.request import PeopleCounts, Request
 from apphabit.usage.settings import CATEGORY_KEYS, KEYS, ONE_DAY, TIME_KEYS, MeasureSettings, names_in
 from apphabit.usage.surveys import read_surveys
 
@@ -138,7 +138,7 @@ class Measuring:
                 advance(1)
         yield self.take_stock(accounts)
 
-    def take_stock(self, accounts: Sequence[Account]) -> Activity:
+    def take_stock(self, accounts: Sequence[PeopleCounts]) -> Activity:
         """Add up the partitions' counts. Returns the activity of the people who are listed but in no partition."""
         absent = sorted(set(self.request.listed).difference(*(account.listed for account in accounts)))
         if absent:

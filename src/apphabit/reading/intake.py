@@ -117,9 +117,9 @@ class Intake:
     def timed(self, table: Table, keep: bool = True) -> Iterator[pl.DataFrame]:
         """The batches of a table, with `time` and `utc_offset` read and, if `keep`, with the kept columns."""
         table = self.with_kept(table) if keep else table
-        moments = TimeColumn(table, self.options.timezone, self.options.date_order)
+        time_column = TimeColumn(table, self.options.timezone, self.options.date_order)
         for batch in table.batches(self.tally, typed=["time"]):
-            yield batch.with_columns(moments.read(batch))
+            yield batch.with_columns(time_column.read(batch))
 
     def durations(self, cells: pl.Series, table: Table, unit: float = 1.0) -> pl.Series:
         """A column of lengths of time, in seconds. A bare number counts `unit` seconds."""

@@ -34,7 +34,7 @@ _OWN_LABEL = pl.col("evidence") == "your label"
 
 
 @dataclass(frozen=True)
-class Classified:
+class ClassifiedApps:
     """`table` is the result of `classify`, and `labels` are the user's.
 
     `categories` holds those that the page offers, as `table` spells them, each with its path in the taxonomy.
@@ -68,7 +68,7 @@ def palette(groups: list[str]) -> tuple[dict[int, str], pl.Expr]:
 
 def classify_log(
     log: Log, side: SideInputs, *, apps: Any, encoder: EncoderChoice, offline: bool, private: bool
-) -> Classified:
+) -> ClassifiedApps:
     """Classify a log's apps as `classify` does. What `apps` says of them is evidence, as the log's own columns are.
 
     `private` says that the log is one person's, who must learn nothing from a study's labels of others' apps.
@@ -95,11 +95,11 @@ def classify_log(
     standing = standing.with_columns(
         pl.col("category").replace({label: categories[chosen.number(label)] for label in standing["category"].unique()})
     )
-    classified = Classified(table, dict(zip(categories, chosen.categories, strict=True)), standing)
+    classified = ClassifiedApps(table, dict(zip(categories, chosen.categories, strict=True)), standing)
     return _within_own_categories(classified) if private and chosen.origin == "labels" else classified
 
 
-def _within_own_categories(classified: Classified) -> Classified:
+def _within_own_categories(classified: ClassifiedApps) -> ClassifiedApps:
     """Withhold the categories that none of the log's apps is labelled with.
 
     Where the labels make the taxonomy, such a category exists only because somebody else has such an app.
@@ -118,10 +118,10 @@ def _within_own_categories(classified: Classified) -> Classified:
         top=pl.col("top").list.filter(pl.element().struct["category"].is_in(own)),
     )
     offered = {category: path for category, path in classified.categories.items() if category in own}
-    return Classified(table, offered, classified.labels)
+    return ClassifiedApps(table, offered, classified.labels)
 
 
-def editor(classified: Classified, apps: pl.DataFrame, *, person: str | None) -> dict[str, Any]:
+def editor(classified: ClassifiedApps, apps: pl.DataFrame, *, person: str | None) -> dict[str, Any]:
     """The rows of Every app that fit the page, the doubtful first, and the data from which it writes a labels file.
 
     `apps` holds the measures of the apps, the most used first. `person` names the one person of the log, if it has one.

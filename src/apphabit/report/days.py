@@ -9,7 +9,7 @@ import polars as pl
 from apphabit.logs.event_names import UNLOCK
 from apphabit.logs.log import Log
 from apphabit.report.apps import TONES
-from apphabit.report.sums import USE, Sums
+from apphabit.report.sums import USE, ReportSums
 from apphabit.report.use import Chart
 from apphabit.report.words import clip
 
@@ -23,7 +23,7 @@ _TIMELINE_NAMES = 1_000
 _MEANS = (*USE, "pickups", "screen_minutes", "notifications")
 
 
-def mean_day(sums: Sums) -> Chart:
+def mean_day(sums: ReportSums) -> Chart:
     """The means of the counted days, how many those are, and how many people each mean rests on."""
     counted = sums.person_days.filter("counted")
     return {
@@ -36,7 +36,7 @@ def mean_day(sums: Sums) -> Chart:
     }
 
 
-def week_change(sums: Sums, lead: str) -> Chart | None:
+def week_change(sums: ReportSums, lead: str) -> Chart | None:
     """The mean day of each person's last seven days and of the seven before, over the people who have both."""
     day = pl.col("day")
     weeks = (
@@ -63,7 +63,7 @@ def week_change(sums: Sums, lead: str) -> Chart | None:
     }
 
 
-def day_chart(sums: Sums, measure: str, tone: pl.Expr) -> Chart:
+def day_chart(sums: ReportSums, measure: str, tone: pl.Expr) -> Chart:
     """A measure of a person's mean day by group, from the first day to the last. A column with no data has no stack."""
     first, last = sums.person_days.select(first=pl.min("day"), last=pl.max("day")).row(0)
     span = (last - first).days + 1
@@ -91,7 +91,7 @@ def ticks(most: float) -> list[float]:
     return [step * at for at in range(1, math.ceil(most / step) + 1)]
 
 
-def timeline(log: Log, sums: Sums, apps: pl.DataFrame) -> Chart:
+def timeline(log: Log, sums: ReportSums, apps: pl.DataFrame) -> Chart:
     """One person's latest uses and pickups for the page's script, and the days that it offers.
 
     `apps` has `app`, `name` and `tone`. Times are seconds on the local clock since the log's first day began.

@@ -12,7 +12,7 @@ _MOST_STRETCHES = 40_000
 
 
 def with_roster(person_days: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
-    """`Sums.person_days`, and as missing the days that a roster's `spans` expect within the log's dates.
+    """`ReportSums.person_days`, and as missing the days that a roster's `spans` expect within the log's dates.
 
     Where the roster gives no date, the person's own stands or, if the log has nothing of them, the log's.
     """

@@ -18,7 +18,7 @@ _DOUBTFUL = ("doubtful_launches", "doubtful_minutes")
 
 
 @dataclass(frozen=True)
-class Sums:
+class ReportSums:
     """Tables of keys with their `launches` and `minutes`. Those with no `user` also count their `people`.
 
     Means are taken over a person's *counted* days, which are mostly the valid ones: see `_counted`.
@@ -39,8 +39,8 @@ class Sums:
     daily: pl.LazyFrame  # the table to download: user, day, category
 
 
-def sum_log(log: Log, described: pl.DataFrame, settings: MeasureSettings, *, one_person: bool) -> Sums:
-    """Measure a log. `described` is `Classified.described()`, and the one segment of `settings` is bedtime."""
+def sum_log(log: Log, described: pl.DataFrame, settings: MeasureSettings, *, one_person: bool) -> ReportSums:
+    """Measure a log. `described` is `ClassifiedApps.described()`, and the one segment of `settings` is bedtime."""
     labels = log.places.drop_nulls().unique("place", keep="first", maintain_order=True)
     pooled: dict[str, list[pl.DataFrame]] = defaultdict(list)
     keys_of: dict[str, list[str]] = {}
@@ -70,7 +70,7 @@ def sum_log(log: Log, described: pl.DataFrame, settings: MeasureSettings, *, one
         person_days.append(days)
         kinds.append(measured("kind", "group"))
         daily.append(on_disk(_daily(measured("day", "guess", more=("untimed_launches",)))))
-    return Sums(
+    return ReportSums(
         # Sorted, so that sums of floats and ties come out the same on every run.
         **{name: table.sort(keys_of[name]) for name, (table,) in pooled.items()},
         person_days=pl.concat(person_days).sort("user", "day"),

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from apphabit.report.apps import COLOURED, NO_CATEGORY, TONES
-from apphabit.report.sums import Sums, ranked
+from apphabit.report.sums import ReportSums, ranked
 
 Chart = dict[str, Any]
 _TOP = 12
@@ -23,7 +23,7 @@ _LEAST_LEAN = 1.2
 _LEAST_PEOPLE = 3
 
 
-def ranked_apps(sums: Sums, described: pl.DataFrame, lead: str) -> pl.DataFrame:
+def ranked_apps(sums: ReportSums, described: pl.DataFrame, lead: str) -> pl.DataFrame:
     """The described apps with their measures and `share`, the most used first."""
     apps = sums.apps.join(described, on="app").sort(lead, "launches", "app", descending=[True, True, False])
     return apps.with_columns(share=pl.col(lead) / pl.sum(lead))
@@ -35,7 +35,7 @@ def top_apps(apps: pl.DataFrame, lead: str) -> Chart:
     return {"rows": apps.filter(pl.col(lead) > 0).head(_TOP).to_dicts(), "half": int(short_of_half.sum()) + 1}
 
 
-def categories(sums: Sums, lead: str, tone: pl.Expr) -> Chart:
+def categories(sums: ReportSums, lead: str, tone: pl.Expr) -> Chart:
     """The shares of the groups, and the most used categories with their course over a day."""
     table = sums.categories.filter(pl.col(lead) > 0).sort(lead, descending=True, maintain_order=True)
     table = table.with_columns(tone, share=pl.col(lead) / pl.sum(lead), doubt=pl.col(f"doubtful_{lead}") / pl.col(lead))
@@ -52,7 +52,7 @@ def categories(sums: Sums, lead: str, tone: pl.Expr) -> Chart:
     }
 
 
-def rhythm(sums: Sums, measure: str) -> Chart:
+def rhythm(sums: ReportSums, measure: str) -> Chart:
     """A measure by weekday and hour, as the mean of a person's day, so that a fifth Monday does not darken Mondays."""
     amounts = np.zeros((7, 24))
     amounts[sums.week["weekday"] - 1, sums.week["hour"]] = sums.week[measure]
@@ -70,7 +70,7 @@ def rhythm(sums: Sums, measure: str) -> Chart:
     }
 
 
-def bedtime(sums: Sums, described: pl.DataFrame, lead: str) -> Chart:
+def bedtime(sums: ReportSums, described: pl.DataFrame, lead: str) -> Chart:
     """The mean use in the bedtime hours, on how many nights there was any, and the apps that take the most."""
     amounts = sums.person_days.filter("counted")[f"bedtime_{lead}"].drop_nulls()
     return {
@@ -81,7 +81,7 @@ def bedtime(sums: Sums, described: pl.DataFrame, lead: str) -> Chart:
     }
 
 
-def screen(sums: Sums, apps: pl.DataFrame) -> Chart:
+def screen(sums: ReportSums, apps: pl.DataFrame) -> Chart:
     """Pickups over a day, the apps that are opened first after one, and the apps that send notifications."""
     return {
         "rhythm": rhythm(sums, "pickups"),
@@ -90,7 +90,7 @@ def screen(sums: Sums, apps: pl.DataFrame) -> Chart:
     }
 
 
-def places(sums: Sums, tone: pl.Expr) -> Chart | None:
+def places(sums: ReportSums, tone: pl.Expr) -> Chart | None:
     """The mix of groups at each kind of place and each label, and the group that leans most towards one kind."""
     kinds = sums.kinds.filter(pl.col("launches") > 0).with_columns(tone)
     if kinds.is_empty():

@@ -25,9 +25,9 @@ from apphabit.reading.pipeline import read
 from apphabit.reading.roster import read_roster
 from apphabit.reading.settings import DEFAULT_USER
 from apphabit.report import atlas, days, downloads, habits, page, people, rerun, use
-from apphabit.report.apps import LEAST_CONFIDENCE, Classified, classify_log, editor, palette
+from apphabit.report.apps import LEAST_CONFIDENCE, ClassifiedApps, classify_log, editor, palette
 from apphabit.report.provenance import provenance
-from apphabit.report.sums import Sums, ranked, sum_log
+from apphabit.report.sums import ReportSums, ranked, sum_log
 from apphabit.storage import AnyPath, check_writable, replacing
 from apphabit.tabular.writing import check_table_path, write_table
 from apphabit.usage.settings import ONE_DAY, MeasureSettings, Segment, clock_text
@@ -146,7 +146,9 @@ def _bedtime(text: str) -> tuple[Segment, str]:
     raise ApphabitError(f"Bedtime is a span of the clock, and {text!r} is none. Write it as {BEDTIME}.")
 
 
-def _use(log: Log, classified: Classified, sums: Sums, summary: dict[str, Any]) -> tuple[dict[str, Any], pl.DataFrame]:
+def _use(
+    log: Log, classified: ClassifiedApps, sums: ReportSums, summary: dict[str, Any]
+) -> tuple[dict[str, Any], pl.DataFrame]:
     """What the page shows before the models, and the apps with their measures and tones, the most used first."""
     person, mean = sums.person_days["user"][0] if summary["people"] == 1 else None, days.mean_day(sums)
     timed = mean["minutes"] and summary["with_duration"] >= _LEAST_TIMED * summary["launches"]
@@ -181,7 +183,9 @@ def _use(log: Log, classified: Classified, sums: Sums, summary: dict[str, Any]) 
     return content, apps
 
 
-def _links(path: Path, classified: Classified, sums: Sums, content: dict[str, Any]) -> dict[str, downloads.Download]:
+def _links(
+    path: Path, classified: ClassifiedApps, sums: ReportSums, content: dict[str, Any]
+) -> dict[str, downloads.Download]:
     """The daily table, and in full each table of which the page holds only a part."""
     links = {"daily": downloads.offer(sums.daily, path, "daily", room=downloads.EMBEDDED_BYTES)}
     if len(content["table"]["rows"]) < content["table"]["total"]:

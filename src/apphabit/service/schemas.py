@@ -102,7 +102,7 @@ def _as_app(given: object) -> object:
 
 
 @_checked
-class Apps(TypedDict):
+class AppsToClassify(TypedDict):
     """Apps to classify, and how many categories to list in `top`."""
 
     apps: Annotated[
@@ -116,7 +116,9 @@ def _as_apps(given: object) -> object:
     return {"apps": given} if isinstance(given, list) else given
 
 
-AppsOrList = Annotated[Apps, BeforeValidator(_as_apps, json_schema_input_type=Apps | list[App | str])]
+AppsOrList = Annotated[
+    AppsToClassify, BeforeValidator(_as_apps, json_schema_input_type=AppsToClassify | list[App | str])
+]
 _BATCH = Field(max_length=MAX_EVENTS, fail_fast=True)
 Events = Annotated[list[Annotated[Event, AfterValidator(_whole_event)]], _BATCH]
 AppChanges = Annotated[list[Annotated[AppChange, AfterValidator(_whole_change)]], _BATCH]

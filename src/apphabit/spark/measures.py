@@ -19,7 +19,7 @@ from apphabit.spark.reading import read
 from apphabit.storage import AnyPath
 from apphabit.usage.pooling import pool, sum_keys, sums_of
 from apphabit.usage.record import record_path
-from apphabit.usage.request import Account
+from apphabit.usage.request import PeopleCounts
 
 
 def measure(log: Any, by: str | Sequence[str] | None = None, **options: Any) -> DataFrame:
@@ -68,7 +68,7 @@ def _frames(job: Measuring, written: bool) -> Frames:
     def sums_in(launches: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
         return summed((sums_of(request, each) for each in request.activities(launches, events)), sum_keys(request))
 
-    def accounts_of(launches: pl.DataFrame, events: pl.DataFrame) -> list[Account]:
+    def accounts_of(launches: pl.DataFrame, events: pl.DataFrame) -> list[PeopleCounts]:
         return list(map(request.account, request.activities(launches, events)))
 
     absent = job.take_stock(list(chain.from_iterable(log.map_with_events(accounts_of, *request.columns))))

@@ -47,14 +47,14 @@ class Level(Enum):
 class Measure(NamedTuple):
     """How to compute a column. `adds` says whether people's values can be added up."""
 
-    compute: Callable[["Sums"], NDArray[Any] | pl.Series]
+    compute: Callable[["MeasuredRows"], NDArray[Any] | pl.Series]
     needs: Needs
     level: Level
     adds: bool = False
     default: bool = True
 
 
-class Sums(Rows):
+class MeasuredRows(Rows):
     """Rows, with what several measures share."""
 
     def of_period(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -137,40 +137,40 @@ def _timed(pieces: Pieces, known: Booleans) -> Booleans:
 
 
 def _statistics(
-    noun: str, pieces: Callable[[Sums], Pieces], needs: Needs, level: Level, *defaults: str
+    noun: str, pieces: Callable[[MeasuredRows], Pieces], needs: Needs, level: Level, *defaults: str
 ) -> dict[str, Measure]:
     """The mean, median, longest, shortest and standard deviation of some lengths."""
 
     def statistic(name: str) -> Measure:
         return Measure(
-            lambda sums: getattr(pieces(sums).lengths, name) / MINUTE, needs, level, default=name in defaults
+            lambda rows: getattr(pieces(rows).lengths, name) / MINUTE, needs, level, default=name in defaults
         )
 
     return {f"{name}_{noun}_minutes": statistic(name) for name in ("mean", "median", "longest", "shortest", "sd")}
 
 
-def _of(intervals: Callable[[Activity], Intervals]) -> Callable[[Sums], Pieces]:
-    return lambda sums: sums.pieces(intervals(sums.activity))
+def _of(intervals: Callable[[Activity], Intervals]) -> Callable[[MeasuredRows], Pieces]:
+    return lambda rows: rows.pieces(intervals(rows.activity))
 
 
-def _count(pieces: Callable[[Sums], Pieces], needs: Needs, level: Level, *, default: bool = True) -> Measure:
-    return Measure(lambda sums: pieces(sums).count(), needs, level, adds=True, default=default)
+def _count(pieces: Callable[[MeasuredRows], Pieces], needs: Needs, level: Level, *, default: bool = True) -> Measure:
+    return Measure(lambda rows: pieces(rows).count(), needs, level, adds=True, default=default)
 
 
-def _minutes(pieces: Callable[[Sums], Pieces], needs: Needs, level: Level, *, default: bool = True) -> Measure:
-    return Measure(lambda sums: pieces(sums).lengths.total / MINUTE, needs, level, adds=True, default=default)
+def _minutes(pieces: Callable[[MeasuredRows], Pieces], needs: Needs, level: Level, *, default: bool = True) -> Measure:
+    return Measure(lambda rows: pieces(rows).lengths.total / MINUTE, needs, level, adds=True, default=default)
 
 
-def _launches_that(chosen: Callable[[Sums], Booleans], needs: Needs, *, default: bool = True) -> Measure:
-    return Measure(lambda sums: sums.uses.count(chosen(sums)), needs, Level.LAUNCH, adds=True, default=default)
+def _launches_that(chosen: Callable[[MeasuredRows], Booleans], needs: Needs, *, default: bool = True) -> Measure:
+    return Measure(lambda rows: rows.uses.count(chosen(rows)), needs, Level.LAUNCH, adds=True, default=default)
 
 
-def _of_period(values: Callable[[Sums], NDArray[Any]], *, adds: bool = False) -> Measure:
-    return Measure(lambda sums: sums.of_period(values(sums)), Needs.NOTHING, Level.PERIOD, adds)
+def _of_period(values: Callable[[MeasuredRows], NDArray[Any]], *, adds: bool = False) -> Measure:
+    return Measure(lambda rows: rows.of_period(values(rows)), Needs.NOTHING, Level.PERIOD, adds)
 
 
-def _uses(sums: Sums) -> Pieces:
-    return sums.uses
+def _uses(rows: MeasuredRows) -> Pieces:
+    return rows.uses
 
 
 _sessions, _pickups = _of(lambda activity: activity.sessions), _of(lambda activity: activity.pickups)
@@ -179,38 +179,38 @@ _locked, _breaks = _of(lambda activity: activity.screen.locked), _of(lambda acti
 _USUAL = ("mean", "median", "longest")
 
 MEASURES: dict[str, Measure] = {
-    "hours": _of_period(lambda sums: sums.periods.length / HOUR)._replace(default=False),
-    "coverage": _of_period(lambda sums: sums.periods.coverage),
-    "valid": _of_period(lambda sums: sums.periods.valid),
-    "days": _of_period(lambda sums: sums.periods.days(), adds=True),
-    "valid_days": _of_period(lambda sums: sums.periods.days(sums.activity.days.valid), adds=True),
-    "launches": Measure(lambda sums: sums.launches, Needs.LAUNCHES, Level.LAUNCH, adds=True),
+    "hours": _of_period(lambda rows: rows.periods.length / HOUR)._replace(default=False),
+    "coverage": _of_period(lambda rows: rows.periods.coverage),
+    "valid": _of_period(lambda rows: rows.periods.valid),
+    "days": _of_period(lambda rows: rows.periods.days(), adds=True),
+    "valid_days": _of_period(lambda rows: rows.periods.days(rows.activity.days.valid), adds=True),
+    "launches": Measure(lambda rows: rows.launches, Needs.LAUNCHES, Level.LAUNCH, adds=True),
     "minutes": _minutes(_uses, Needs.DURATIONS, Level.LAUNCH),
-    "untimed_launches": _launches_that(lambda sums: ~sums.activity.uses.timed, Needs.LAUNCHES),
-    "doubtful_launches": _launches_that(lambda sums: sums.activity.doubtful, Needs.LAUNCHES),
+    "untimed_launches": _launches_that(lambda rows: ~rows.activity.uses.timed, Needs.LAUNCHES),
+    "doubtful_launches": _launches_that(lambda rows: rows.activity.doubtful, Needs.LAUNCHES),
     "doubtful_minutes": Measure(
-        lambda sums: sums.uses.lengths_of(sums.activity.doubtful).total / MINUTE,
+        lambda rows: rows.uses.lengths_of(rows.activity.doubtful).total / MINUTE,
         Needs.DURATIONS,
         Level.LAUNCH,
         adds=True,
     ),
-    "uses": Measure(lambda sums: sums.uses.lengths.count, Needs.DURATIONS, Level.LAUNCH, adds=True, default=False),
+    "uses": Measure(lambda rows: rows.uses.lengths.count, Needs.DURATIONS, Level.LAUNCH, adds=True, default=False),
     **_statistics("use", _uses, Needs.DURATIONS, Level.LAUNCH, *_USUAL),
-    "apps": Measure(lambda sums: np.bincount(sums.app_counts[0], minlength=sums.count), Needs.LAUNCHES, Level.LAUNCH),
-    "switches": _launches_that(lambda sums: sums.activity.switches, Needs.LAUNCHES),
-    "session_switches": _launches_that(lambda sums: sums.activity.session_switches, Needs.SESSIONS, default=False),
-    "entropy": Measure(Sums.entropy, Needs.LAUNCHES, Level.LAUNCH),
-    "first_use": Measure(lambda sums: sums.local(sums.uses.earliest()), Needs.NOTHING, Level.LAUNCH),
-    "last_use": Measure(lambda sums: sums.local(sums.uses.latest()), Needs.NOTHING, Level.LAUNCH),
+    "apps": Measure(lambda rows: np.bincount(rows.app_counts[0], minlength=rows.count), Needs.LAUNCHES, Level.LAUNCH),
+    "switches": _launches_that(lambda rows: rows.activity.switches, Needs.LAUNCHES),
+    "session_switches": _launches_that(lambda rows: rows.activity.session_switches, Needs.SESSIONS, default=False),
+    "entropy": Measure(MeasuredRows.entropy, Needs.LAUNCHES, Level.LAUNCH),
+    "first_use": Measure(lambda rows: rows.local(rows.uses.earliest()), Needs.NOTHING, Level.LAUNCH),
+    "last_use": Measure(lambda rows: rows.local(rows.uses.latest()), Needs.NOTHING, Level.LAUNCH),
     "first_launch": Measure(
-        lambda sums: sums.local(sums.uses.earliest(begun=True)), Needs.NOTHING, Level.LAUNCH, default=False
+        lambda rows: rows.local(rows.uses.earliest(begun=True)), Needs.NOTHING, Level.LAUNCH, default=False
     ),
     "last_launch": Measure(
-        lambda sums: sums.local(sums.uses.latest(begun=True)), Needs.NOTHING, Level.LAUNCH, default=False
+        lambda rows: rows.local(rows.uses.latest(begun=True)), Needs.NOTHING, Level.LAUNCH, default=False
     ),
-    "opened_first": _launches_that(lambda sums: sums.activity.opened_first, Needs.UNLOCKS, default=False),
+    "opened_first": _launches_that(lambda rows: rows.activity.opened_first, Needs.UNLOCKS, default=False),
     "pickups": _count(_pickups, Needs.UNLOCKS, Level.DEVICE),
-    "first_pickup": Measure(lambda sums: sums.local(_pickups(sums).earliest()), Needs.NOTHING, Level.DEVICE),
+    "first_pickup": Measure(lambda rows: rows.local(_pickups(rows).earliest()), Needs.NOTHING, Level.DEVICE),
     "glances": _count(_glances, Needs.SCREEN_ONS, Level.DEVICE),
     "screen_minutes": _minutes(_lit, Needs.SCREEN_MINUTES, Level.DEVICE),
     "sessions": _count(_sessions, Needs.SESSIONS, Level.DEVICE),
@@ -222,9 +222,9 @@ MEASURES: dict[str, Measure] = {
     "breaks": _count(_breaks, Needs.SCREEN, Level.DEVICE, default=False),
     "break_minutes": _minutes(_breaks, Needs.SCREEN, Level.DEVICE, default=False),
     **_statistics("break", _breaks, Needs.SCREEN, Level.DEVICE),
-    "notifications": _count(lambda sums: sums.notifications, Needs.NOTIFICATIONS, Level.APP),
-    "notifications_opened": Measure(lambda sums: sums.waits.count, Needs.NOTIFICATIONS, Level.APP, adds=True),
-    "median_minutes_to_open": Measure(lambda sums: sums.waits.median / MINUTE, Needs.NOTIFICATIONS, Level.APP),
+    "notifications": _count(lambda rows: rows.notifications, Needs.NOTIFICATIONS, Level.APP),
+    "notifications_opened": Measure(lambda rows: rows.waits.count, Needs.NOTIFICATIONS, Level.APP, adds=True),
+    "median_minutes_to_open": Measure(lambda rows: rows.waits.median / MINUTE, Needs.NOTIFICATIONS, Level.APP),
 }
 
 
@@ -236,7 +236,7 @@ def measure_people(
     A key that is no time is a column of the activity's launches or apps. What the log cannot give is null.
     Without `zeros`, an app or the like has a row only in the periods in which it is used.
     """
-    rows = Sums(activity, by, zeros)
+    rows = MeasuredRows(activity, by, zeros)
     needed = {MEASURES[name].needs for name in measures} | ({Needs.LAUNCHES} if sums else set())
     known = {needs: pl.Series(rows.known(needs)) for needs in needed}
 

@@ -18,7 +18,7 @@ from apphabit.usage.settings import TIME_KEYS, MeasureSettings
 _LAUNCHES_A_GROUP, _PEOPLE_A_GROUP = 200_000, 5_000
 
 
-class Account(NamedTuple):
+class PeopleCounts(NamedTuple):
     """What the methods record counts of some people, and which of the roster's and the surveys' are among them."""
 
     counts: Counter[str]
@@ -91,7 +91,7 @@ class Request:
         """The rows of these people."""
         return measure_people(activity, self.by, self.measures, zeros=self.zeros, sums=self.sums)
 
-    def account(self, activity: Activity) -> Account:
+    def account(self, activity: Activity) -> PeopleCounts:
         """The counts of these people for the methods record."""
         days, sources = activity.spanned_days(), activity.session_sources
         uses, counted = activity.uses, activity.in_study(activity.uses.start)
@@ -116,4 +116,4 @@ class Request:
             doubtful = activity.doubtful & counted
             counts |= {"doubtful launches": doubtful.sum(), "doubtful milliseconds": (length[doubtful] // 1000).sum()}
         listed = activity.users.filter(activity.users.is_in(self.listed.implode())).to_list()
-        return Account(Counter({name: int(count) for name, count in counts.items()}), listed)
+        return PeopleCounts(Counter({name: int(count) for name, count in counts.items()}), listed)

@@ -33,13 +33,13 @@ def read_surveys(source: Any, reading: ReadingSettings, roster: Roster | None) -
     tally = Tally()
     rows = table_rows(table, tally, ["user", "survey", "time"])
     timezone = ZONE_LATER if roster and roster.has_zones and "user" in table else reading.timezone
-    moments = TimeColumn(table, timezone, reading.date_order)
+    time_column = TimeColumn(table, timezone, reading.date_order)
     try:
-        moments.require_hours(rows)
+        time_column.require_hours(rows)
     except OnlyDays:
         raise ApphabitError(f"{table.source} has dates but no time of day. Give the time of each survey.") from None
     number = pl.int_range(1, pl.len() + 1).cast(pl.String)
-    rows = rows.with_columns(*moments.read(rows), survey="survey" if "survey" in table else number)
+    rows = rows.with_columns(*time_column.read(rows), survey="survey" if "survey" in table else number)
     rows = tally.drop(rows, ~pl.col("time").is_between(EARLIEST, latest()).fill_null(False), NO_TIME)
     if "user" in table:
         rows = tally.drop(rows, pl.col("user").is_null(), NO_USER)

@@ -24,7 +24,7 @@ def well_known() -> pl.DataFrame:
     return table.with_columns(pl.col("scenes").str.split(" ").fill_null([]), pl.col("bound").is_not_null())
 
 
-class Apps:
+class SimulatedApps:
     """Apps by number, the well-known first."""
 
     def __init__(self, count: int, random: np.random.Generator) -> None:

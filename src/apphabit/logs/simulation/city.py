@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from apphabit.errors import ApphabitError
-from apphabit.logs.simulation.apps import Apps, well_known
+from apphabit.logs.simulation.apps import SimulatedApps, well_known
 from apphabit.logs.simulation.day import KINDS, Floats, Integers, Scene
 
 _DAILY_LAUNCHES = 70
@@ -92,7 +92,7 @@ class City:
         self.rows = settings.rows or users * self.days * _DAILY_LAUNCHES
         # A Monday, early enough for the log to end within 2025.
         self.start = date(2025, 3, 3) - timedelta(weeks=max(0, (self.days - 294) // 7))
-        self.apps = Apps(settings.apps or len(well_known()) + min(2 * users, 1500, self.rows // 200), random)
+        self.apps = SimulatedApps(settings.apps or len(well_known()) + min(2 * users, 1500, self.rows // 200), random)
         places = settings.places or max(len(KINDS), min(20 + 3 * users, 10_000, self.rows // 100))
         sizes = _split(places, np.array([share for share, _ in KINDS.values()]))
         kinds = [next(k for k, (_, scenes) in enumerate(KINDS.values()) if s in scenes) for s in Scene]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from apphabit.logs.log import as_launches
-from apphabit.logs.simulation.apps import Apps
+from apphabit.logs.simulation.apps import SimulatedApps
 from apphabit.logs.simulation.city import City, People, user_names
 from apphabit.logs.simulation.day import Floats, Integers, Scene
 from apphabit.logs.simulation.sessions import Sessions, sessions
@@ -44,7 +44,7 @@ class _Tastes:
         apps: Integers = self.owned[person, rung % self.owned.shape[1]]
         return apps
 
-    def habit(self, apps: Apps, person: Integers, last: Integers) -> Integers:
+    def habit(self, apps: SimulatedApps, person: Integers, last: Integers) -> Integers:
         """What follows an app: the same for all who have its partner, and otherwise the person's own choice."""
         partner = apps.leads_to[last]
         own = self.draw(person, Scene.HOME, (self.quirk[person] + last * _GOLDEN) % 1)
@@ -76,7 +76,9 @@ def launches(city: City, block: slice) -> pl.DataFrame:
     ).pipe(as_launches)
 
 
-def _choose(apps: Apps, tastes: _Tastes, visits: Sessions, first: Integers, random: np.random.Generator) -> Integers:
+def _choose(
+    apps: SimulatedApps, tastes: _Tastes, visits: Sessions, first: Integers, random: np.random.Generator
+) -> Integers:
     """The app of each launch. Each round fills one position of every session that is long enough."""
     chosen = np.empty(visits.length.sum(), np.int64)
     opening = tastes.draw(visits.person, visits.scene, random.random(len(first)))

@@ -8,16 +8,16 @@ from apphabit.tabular.files import ZIP, File, WrongKind
 from apphabit.tabular.grids import records, typed
 from apphabit.tabular.grids.base import Grid, Header
 from apphabit.tabular.grids.delimited import Delimited
-from apphabit.tabular.grids.sqlite import Database
+from apphabit.tabular.grids.sqlite import SqliteFile
 from apphabit.tabular.grids.workbook import Workbook
 
 _HEAD_CHARACTERS = 65_536
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
-_BINARY: dict[bytes, type[typed.Parquet | Workbook | Database]] = {
+_BINARY: dict[bytes, type[typed.Parquet | Workbook | SqliteFile]] = {
     b"PAR1": typed.Parquet,
     ZIP: Workbook,
     _OLD_WORKBOOK: Workbook,
-    b"SQLite format 3\0": Database,
+    b"SQLite format 3\0": SqliteFile,
 }
 
 

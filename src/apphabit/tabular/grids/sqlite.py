@@ -23,7 +23,7 @@ def address_of(path: PurePath) -> str:
     return "file:///" + quote(path.as_posix().removeprefix("/"), errors="surrogateescape")
 
 
-class Database:
+class SqliteFile:
     """A SQLite file, which is never changed. A row's line is its position in its table."""
 
     def __init__(self, file: File) -> None:
