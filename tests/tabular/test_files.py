@@ -237,3 +237,28 @@ def test_several_threads_may_read_one_tar(tmp_path):
 
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(is_whole, range(40)))
+
+
+def test_linked_folders_are_read_once_and_under_their_own_names(tmp_path):
+    for folder in ("study/p1", "elsewhere/p2", "unrelated"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "log.csv").write_text("time,app\n2025-05-20 08:00,a\n")
+    links = {"study/p2": "elsewhere/p2", "study/latest": "study/p1", "study/up": "", "elsewhere/p2/on": "elsewhere/p2"}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert read(tmp_path / "study", user_from="folder").launches["user"].to_list() == ["p1", "p2"]
+
+
+def test_a_folder_that_cannot_be_opened_is_not_passed_over_in_silence(tmp_path, monkeypatch):
+    (tmp_path / "log.csv").write_text("time,app\n2025-05-20 08:00,a\n")
+    (tmp_path / "locked").mkdir()
+    scandir = os.scandir
+
+    def refusing(path):  # A folder's mode would not stop root.
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    with pytest.raises(ApphabitError, match="locked: Permission denied"):
+        read(tmp_path)

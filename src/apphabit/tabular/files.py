@@ -36,6 +36,7 @@ _WRAPPERS = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
 MOST_EXPANSION = 100
 _ALWAYS_UNPACKED_BYTES = 250_000_000
 _TAR_MARK = slice(257, 262)
+_LITTER = (".", "~$", "__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
 
 
 class WrongKind(ApphabitError):
@@ -179,21 +180,35 @@ def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[File]:
         for match in matches:
             if not (match.is_dir() or match.is_file()):
                 raise ApphabitError(f"{match} is not a file or a folder. Save its content to a file first.")
-            for inner in _walk(match) if match.is_dir() else [match]:
+            for inner in _walk(match, [match.resolve()]) if match.is_dir() else [match]:
                 if (key := identity(inner)) not in found or inner == path:
                     found[key] = File(inner, named=inner == path)
     return list(found.values())
 
 
-def _walk(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.rglob("*")) if path.is_file() and _shown(path.relative_to(folder).parts)]
+def _walk(folder: Path, roots: list[Path]) -> Iterator[Path]:
+    """The files below a folder, in order. A link to a folder is followed unless it leads into or above the `roots`."""
+    try:
+        with os.scandir(folder) as entries:
+            paths = sorted(folder / entry.name for entry in entries if _shown(entry.name))
+    except OSError as error:
+        raise ApphabitError(f"Cannot read {folder}: {error.strerror}. Allow it, or name the other files.") from None
+    for path in paths:
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _walk(path, roots)
+        elif path.is_dir() and not any(_nested(path.resolve(), root) for root in roots):
+            yield from _walk(path, [*roots, path.resolve()])
 
 
-def _shown(parts: Iterable[str]) -> bool:
-    """False for the litter of file managers and office programs, and for the files that SQLite keeps by a database."""
-    return not any(
-        part.startswith((".", "~$", "__MACOSX")) or part.endswith(("-wal", "-shm", ".db-journal")) for part in parts
-    )
+def _nested(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _shown(name: str) -> bool:
+    """False for the litter of systems and office programs, and for the files that SQLite keeps by a database."""
+    return not (name.startswith(_LITTER) or name.endswith(("-wal", "-shm", ".db-journal")))
 
 
 def members(file: File) -> list[File]:
@@ -205,7 +220,7 @@ def members(file: File) -> list[File]:
         inside = _archive(file.path).names
     if "[Content_Types].xml" in inside or "mimetype" in inside:
         return [file]
-    names = sorted(name for name in inside if _shown(PurePosixPath(name).parts))
+    names = sorted(name for name in inside if all(map(_shown, PurePosixPath(name).parts)))
     return [replace(file, member=name, named=file.named and len(names) == 1) for name in names]
 
 
