@@ -102,3 +102,11 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
 
 def test_offsets_with_grouped_digits():
     assert parse_offsets(pl.Series(["19,800", "-3.600", "5.500"])).to_list() == [19800, -3600, 19800]
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [([200, 300, 0], [2, 3, 0]), ([-500, 530], [-5, 5.5]), ([900.0], [9]), (["1000"], [10]), ([300, 330], [5, 5.5])],
+)
+def test_offsets_that_lost_their_sign_and_zero_as_numbers(cells, hours):
+    assert (parse_offsets(pl.Series(cells)) / 3600).to_list() == hours

@@ -274,4 +274,9 @@ def parse_offsets(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         cells = cells.dt.total_seconds()
     known = {cell: seconds(str(cell)) for cell in cells.drop_nulls().unique()}
+    # pandas and spreadsheets turn +0200 into 200, which is no real offset as minutes or as seconds.
+    if any(offset and (offset % 900 or abs(offset) == 900) for offset in known.values()) and all(
+        re.fullmatch(r"[+-]?(\d\d?(00|30|45)|0+)(\.0)?", str(cell)) for cell in known
+    ):
+        known = {cell: fixed_offset(f"{int(float(cell)):+05}") for cell in known}
     return cells.replace_strict(known, default=None, return_dtype=pl.Int32)
