@@ -8,8 +8,10 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tarfile
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path, PureWindowsPath
 
@@ -205,7 +207,7 @@ cli.main()
 
     def has_begun():
         with suppress(FileNotFoundError):  # The check before writing makes the same file, and removes it.
-            return any(file.stat().st_size for file in tmp_path.glob(".*/out.parquet"))
+            return any(file.stat().st_size for file in tmp_path.glob(".*/*/out.parquet"))
 
     with subprocess.Popen(
         [sys.executable, "-c", program],
@@ -219,3 +221,44 @@ cli.main()
         writer.send_signal(getattr(signal, name))
         assert writer.stderr.read().strip() == "Aborted!"
     assert not list(tmp_path.iterdir())
+
+
+def test_several_threads_may_read_one_tar(tmp_path):
+    """A table is read ahead on one thread while another looks through its column of times."""
+    content = os.urandom(4_000_000)
+    (tmp_path / "log.csv").write_bytes(content)
+    with tarfile.open(tmp_path / "log.tar", "w") as archive:
+        archive.add(tmp_path / "log.csv", "log.csv")
+    (member,) = files.members(files.File(tmp_path / "log.tar"))
+
+    def is_whole(_):
+        with member.open() as stream:
+            return b"".join(iter(lambda: stream.read(8192), b"")) == content
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(is_whole, range(40)))
+
+
+def test_linked_folders_are_read_once_and_under_their_own_names(tmp_path):
+    for folder in ("study/p1", "elsewhere/p2", "unrelated"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "log.csv").write_text("time,app\n2025-05-20 08:00,a\n")
+    links = {"study/p2": "elsewhere/p2", "study/latest": "study/p1", "study/up": "", "elsewhere/p2/on": "elsewhere/p2"}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert read(tmp_path / "study", user_from="folder").launches["user"].to_list() == ["p1", "p2"]
+
+
+def test_a_folder_that_cannot_be_opened_is_not_passed_over_in_silence(tmp_path, monkeypatch):
+    (tmp_path / "log.csv").write_text("time,app\n2025-05-20 08:00,a\n")
+    (tmp_path / "locked").mkdir()
+    scandir = os.scandir
+
+    def refusing(path):  # A folder's mode would not stop root.
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    with pytest.raises(ApphabitError, match="locked: Permission denied"):
+        read(tmp_path)
