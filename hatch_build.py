@@ -14,18 +14,16 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_NEEDED = ("filelock", "numba", "numpy", "polars", "psutil", "tzdata")
-_START = "import apphabit; log = apphabit.simulate(users=8, days=7); "
-# Two programs that take about as long as each other, and run side by side.
-_PROGRAMS = (
-    "model = apphabit.fit(log, 'pretrained'); model.predict(model.users[0]); "
-    "model.observe('new', 'a', '2025-03-01 08:00')",
-    "apphabit.evaluate(log, 'sta'); apphabit.fit(log, from_scratch=True)",
-)
+_NEEDED = ("numba", "numpy")
+# They run side by side. Compiling makes many objects and little garbage, so it is a sixth quicker with no collector.
+_PROGRAMS = [
+    f"import gc; gc.disable(); from apphabit.prediction import precompiling; precompiling.{function}()"
+    for function in ("habit", "the_rest")
+]
 
 
 class PrecompileKernels(BuildHookInterface):
-    """Runs the package once on simulated launches, and puts the machine code that this makes into the wheel."""
+    """Runs `prediction.precompiling`, and puts the machine code that this makes into the wheel."""
 
     def dependencies(self) -> list[str]:
         """The few of the package's own requirements that prediction imports."""
@@ -38,7 +36,7 @@ class PrecompileKernels(BuildHookInterface):
         self._compiled = tempfile.TemporaryDirectory()
         paths = filter(None, [str(Path(self.root, "src")), os.environ.get("PYTHONPATH")])
         environment = os.environ | {"NUMBA_CACHE_DIR": self._compiled.name, "PYTHONPATH": os.pathsep.join(paths)}
-        runs = [subprocess.Popen([sys.executable, "-c", _START + program], env=environment) for program in _PROGRAMS]
+        runs = [subprocess.Popen([sys.executable, "-c", program], env=environment) for program in _PROGRAMS]
         if any([run.wait() for run in runs]):  # noqa: C419  (every run must be waited for)
             self.app.display_warning("Not all kernels could be compiled now. They will be on first use.")
         build_data["force_include"][self._compiled.name] = "apphabit/native/precompiled"

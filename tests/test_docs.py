@@ -53,7 +53,7 @@ def output_of(script, folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, program):
-    """A line that starts with `#>` is something that an example must print."""
+    """A line that starts with `#>`, or `# >` in Python, is something that an example must print."""
     apphabit.simulate(users=8, days=7).launches.write_csv(tmp_path / "launches.csv")
     # One program, so that a Python example sees the names of those before it.
     steps = [
@@ -65,7 +65,7 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, program):
         if word in script:
             program(needed)
     printed = output_of(script, tmp_path)
-    for expected in re.findall(r"^#> (.*)", page.read_text("utf-8"), re.MULTILINE):
+    for expected in re.findall(r"^# ?> (.*)", page.read_text("utf-8"), re.MULTILINE):
         assert expected in printed
 
 

@@ -82,6 +82,15 @@ def test_a_replay_answers_as_a_live_model_does(method, rows):
 
 
 @given(steps)
+def test_one_pass_for_both_questions_answers_as_two_do(rows):
+    model = model_for("pretrained")
+    replay = replay_of(table_of([(0, None, "mail", None), *rows]), model)
+    at_launch, ahead = replay.at_launch_and_ahead(model, top=True, row=True)
+    assert at_launch.equals(replay.next_app(model, top=True, row=True))
+    assert ahead.equals(replay.next_app(model, ahead=True))
+
+
+@given(steps)
 def test_within_is_graded_by_what_was_opened(rows):
     table, model = table_of([(1, None, "mail", None), *rows]), model_for("sta")
     launches = table.filter(pl.col("event").is_null()).select("time", "app").rows()
