@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.stats import entropy
+from sklearn.linear_model import LogisticRegression
 
 import apphabit
 from apphabit.classification.paper.contexts import rank_distances
@@ -56,6 +57,20 @@ def test_a_training_app_is_not_in_the_profile_that_it_is_compared_with():
     family = vsm_feedback(found)
     assert not family.training.paired.any()
     assert (family.apply(found.apps).paired[np.arange(20), found.labels, 0] == 1).all()
+
+
+def test_words_that_always_come_together_count_as_they_would_apart():
+    names = ["red rose bush", "red rose bush tall", "tall oak", "old oak tree trunk", "red car", "old car", "tall"]
+    labelled = pl.DataFrame({"app": names, "category": list("xxyyzzy")})
+    asked = pl.DataFrame({"app": ["rose", "bush trunk", "old red tree"]})
+    words = sorted(set(" ".join(names).split()))
+
+    def rows(apps):
+        return [[1, *(word in app.split() for word in words)] for app in apps["app"]]
+
+    oracle = LogisticRegression(fit_intercept=False, tol=1e-8).fit(rows(labelled), labelled["category"])
+    found = apphabit.classify(asked, labels=labelled, method="me")["confidence"]
+    np.testing.assert_allclose(found, oracle.predict_proba(rows(asked)).max(axis=1), atol=2e-3)
 
 
 @pytest.fixture(scope="module")

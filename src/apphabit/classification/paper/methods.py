@@ -8,7 +8,6 @@ import polars as pl
 from scipy import sparse
 
 from apphabit.classification.evidence import LabelledApps, described
-from apphabit.classification.learners import ridge
 from apphabit.classification.learners.maxent import Features, Floats, MaxEnt, Numbers, Prior, softmax
 from apphabit.classification.paper.contexts import context_feedback, context_patterns
 from apphabit.classification.paper.family import Family
@@ -30,8 +29,6 @@ _VARIANCES = (0.01, 0.1, 1.0, 10.0, 100.0)
 _VALIDATION_EVERY = 5
 _FEWEST_TO_TUNE = 50
 _TOLERANCE = 1e-4
-# Finding the space that the apps span is cubic in their number.
-_MOST_TO_SPAN = 500
 
 
 def fit(method: str, examples: LabelledApps) -> Predict:
@@ -69,18 +66,22 @@ def _joined(parts: Sequence[Features]) -> Features:
 
 
 def _trained(features: Features, labels: Numbers) -> MaxEnt:
-    """Fit in the space that the training apps span, if that is smaller than the space of their features.
+    """Fit one weight for each group of features that have the same value in every training app.
 
-    Under a Gaussian prior the best weights lie in it anyway. A few hundred apps may have 100,000 context patterns.
+    Under a Gaussian prior their best weights are equal anyway. A few hundred apps may have 100,000 context patterns,
+    and most of them belong to one app.
     """
-    own = sparse.csr_array(features.own)
-    if len(labels) > _MOST_TO_SPAN or len(labels) >= own.shape[1]:
-        return _tuned(features, labels)
-    squares, axes = np.linalg.eigh(ridge.gram(own))
-    spanned = squares > squares[-1] * 1e-10
-    axes, lengths = axes[:, spanned], np.sqrt(squares[spanned])
-    model = _tuned(Features(axes * lengths, features.paired), labels)
-    return MaxEnt(own.T @ (axes / lengths @ model.own), model.shared)
+    merging = _merging(sparse.csr_array(features.own))
+    model = _tuned(Features(features.own @ merging, features.paired), labels)
+    return MaxEnt(merging @ model.own, model.shared)
+
+
+def _merging(own: sparse.csr_array) -> sparse.csr_array:
+    """Feature × group of equal features. Its columns have unit length, so the prior is the same for a group."""
+    # Unequal columns all but never have the same product with two random vectors.
+    fingerprints = own.T @ np.random.default_rng(0).random((own.shape[0], 2))
+    _, groups, sizes = np.unique(fingerprints @ [1, 1j], return_inverse=True, return_counts=True)
+    return sparse.csr_array((sizes[groups] ** -0.5, (np.arange(len(groups)), groups)))
 
 
 def _tuned(features: Features, labels: Numbers) -> MaxEnt:
