@@ -7,6 +7,7 @@ from sklearn.metrics import f1_score
 
 import apphabit
 from apphabit import ApphabitError
+from apphabit.classification.settings import METHODS
 from apphabit.evaluation.classifier import CrossValidation, calibration_error, dealt, macro_f1
 from apphabit.knowledge.catalogue import catalogue
 
@@ -53,6 +54,37 @@ def test_a_folds_own_labels_never_reach_its_answers(apps):
     )
     assert not first["label"].equals(second["label"])
     assert first.drop("label", "rank").equals(second.drop("label", "rank"))
+
+
+@pytest.fixture(scope="module")
+def uneven(apps):
+    """Apps with a description, with one of stop words alone and with none, and a log in which some are used."""
+    texts = catalogue().join(apps, on="app")["description"].to_list()
+    descriptions = [(text * 5, "the and of", None)[row % 3] for row, text in enumerate(texts[: apps.height])]
+    log = apps.gather([*range(0, 60, 2)] * 3).select("app", user="category", place=pl.col("app").str.len_chars() % 3)
+    return apps.with_columns(description=pl.Series(descriptions)), log
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fold_is_answered_as_if_its_apps_were_new_to_a_classifier(uneven, method):
+    """The folds share what is read of each app. Nothing of a held-out app, even its words, may reach the training."""
+    apps, log = uneven
+    options = {"log": log, "encoder": False, "taxonomy": sorted(set(apps["category"]))}
+    held = pl.int_range(pl.len()) % 4 == 1
+    found = apphabit.evaluate_classifier(apps, methods=method, folds=4, row_folds=True, **options).predictions
+    expected = apphabit.classify(
+        apps.filter(held).drop("category"), labels=apps.filter(~held), method=method, **options
+    )
+    assert found.filter(fold=1)["category"].to_list() == expected["category"].to_list()
+    np.testing.assert_allclose(found.filter(fold=1)["confidence"], expected["confidence"], atol=1e-4)
+
+
+def test_answers_do_not_depend_on_the_number_of_cores(uneven, monkeypatch):
+    def answers(cores):
+        monkeypatch.setattr("apphabit.evaluation.classifier.cores", lambda: cores)
+        return apphabit.evaluate_classifier(uneven[0], log=uneven[1], folds=4, encoder=False).predictions
+
+    assert answers(1).equals(answers(4))
 
 
 def test_the_command_prints_draws_and_writes(apps, run, tmp_path):

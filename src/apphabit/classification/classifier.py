@@ -80,6 +80,29 @@ class Classifier:
 
     def probabilities(self, apps: pl.DataFrame) -> Floats:
         """App × category, from evidence with an `entry` and, if the user's labels are to win, a `label`."""
+        return self._answered(apps, lambda unknown: self.trained(unknown))
+
+    def probabilities_after(self, examples: LabelledApps, apps: pl.DataFrame) -> Floats:
+        """`probabilities` as they would be with `examples` in place of this classifier's own labelled apps."""
+        return self._answered(apps, lambda unknown: self._learn(examples)(unknown))
+
+    def prepared(self, examples: LabelledApps) -> LabelledApps:
+        """The same apps with columns for what the method reads of each, which it then need not work out again.
+
+        An app's row depends on no other app and on no label, so the folds of a cross-validation may share it.
+        """
+        if self.method == DEFAULT_METHOD:
+            from apphabit.classification.full import method
+
+            apps = method.prepared(examples.apps, _zero_shot(self.taxonomy, self.encoder).builtin)
+        else:
+            from apphabit.classification.paper import snippets
+
+            apps = snippets.prepared(examples.apps)
+        return LabelledApps(apps, examples.labels, examples.taxonomy)
+
+    def _answered(self, apps: pl.DataFrame, model: Callable[[pl.DataFrame], Floats]) -> Floats:
+        """The `model` is asked only about the apps that neither a label nor the catalogue settles."""
         found = np.zeros((apps.height, len(self.taxonomy)), np.float32)
         labels = apps.get_column("label", default=pl.Series([None] * apps.height, dtype=pl.Int64))
         left = labels.is_null().to_numpy().copy()
@@ -89,17 +112,20 @@ class Classifier:
             found[catalogued] = shipped.probabilities(apps["entry"].filter(catalogued).to_numpy())
             left &= ~catalogued
         if left.any():
-            found[left] = self.trained(apps.filter(left))
+            found[left] = model(apps.filter(left))
         return found
 
     @cached_property
     def trained(self) -> Callable[[pl.DataFrame], Floats]:
         """The method's own function from evidence to probabilities."""
+        return self._full.probabilities if self.method == DEFAULT_METHOD else self._learn(self.examples)
+
+    def _learn(self, examples: LabelledApps) -> Callable[[pl.DataFrame], Floats]:
         if self.method == DEFAULT_METHOD:
-            return self._full.probabilities
+            return self._fit_full(examples).probabilities
         from apphabit.classification.paper import methods
 
-        return methods.fit(self.method, self.examples)
+        return methods.fit(self.method, examples)
 
     @cached_property
     def _full(self) -> "Full":
@@ -107,7 +133,12 @@ class Classifier:
 
         if self._saved:
             return Full.from_arrays(self._saved, self.taxonomy, self.encoder)
-        return Full.fit(self.examples, _zero_shot(self.taxonomy, self.encoder))
+        return self._fit_full(self.examples)
+
+    def _fit_full(self, examples: LabelledApps) -> "Full":
+        from apphabit.classification.full.method import Full
+
+        return Full.fit(examples, _zero_shot(self.taxonomy, self.encoder))
 
     def ready(self) -> "Classifier":
         """Learn now, and not on first use."""

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from apphabit.classification.learners.maxent import Numbers
 from apphabit.knowledge.catalogue import entries
@@ -60,11 +62,6 @@ def with_entries(apps: pl.DataFrame) -> pl.DataFrame:
     return apps.with_columns(entries(apps))
 
 
-def context_vectors(apps: pl.DataFrame) -> pl.DataFrame:
-    """A `row`, `term` and `count` for each feature–value pair under which an app was used."""
-    return apps.select("contexts").with_row_index("row").explode("contexts").unnest("contexts").drop_nulls("term")
-
-
 def described() -> pl.Expr:
     """An app's description and snippets as one text, which may be empty."""
     parts = pl.col("description"), pl.col("snippets").list.join(" ")
@@ -82,6 +79,10 @@ class LabelledApps:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def rows(self, chosen: NDArray[np.bool_]) -> "LabelledApps":
+        """Some of the apps, with nothing that was learnt from the others."""
+        return LabelledApps(self.apps.filter(chosen), self.labels[chosen], self.taxonomy)
 
     def learn(self, learner: "Callable[[LabelledApps], Learnt]") -> Learnt:
         """What `learner` makes of these examples, worked out once however many methods ask."""

@@ -28,6 +28,23 @@ class Terms(NamedTuple):
         """From a list of terms for each document."""
         return cls.counted(lists.to_frame("term").with_row_index("row").explode("term"), len(lists))
 
+    @classmethod
+    def from_column(cls, column: pl.Series) -> "Terms":
+        """From a list of `term` and `count` for each document."""
+        cells = column.to_frame("cell").with_row_index("row").explode("cell")
+        return cls(cells.unnest("cell").drop_nulls("term"), len(column))
+
+    def to_column(self) -> pl.Series:
+        """The reverse of `from_column`, so that the terms can lie in a table of the documents."""
+        return grouped(self.table.select(pl.struct("term", "count")).to_series(), self.table["row"], self.size)
+
+
+def grouped(values: pl.Series, rows: pl.Series, size: int) -> pl.Series:
+    """For each of `size` rows, the list of the values that belong to it."""
+    lists = pl.DataFrame({"row": rows, "values": values}).group_by("row").agg("values")
+    every = pl.select(row=pl.int_range(size, dtype=rows.dtype)).join(lists, on="row", how="left", maintain_order="left")
+    return every["values"].fill_null([])
+
 
 @dataclass(frozen=True)
 class TfIdf:

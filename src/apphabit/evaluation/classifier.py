@@ -1,21 +1,25 @@
 """Cross-validation of the classifiers, with the metrics of Zhu et al. (Section 5.2)."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from threading import Event
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from apphabit.classification.classifier import Classifier
+from apphabit.classification.evidence import LabelledApps
 from apphabit.classification.learners.maxent import Floats, Numbers, one_blas_thread
 from apphabit.classification.settings import DEFAULT_METHOD, REVIEW_BELOW
 from apphabit.errors import ApphabitError
 from apphabit.progress import progress
+from apphabit.settings import cores
 
 MAX_K = 5
-_FEW_APPS = 1_000
+# Each fold that is under way holds its own features and models in memory.
+_MOST_FOLDS_AT_ONCE = 5
 _CALIBRATION_BINS = 10
 
 
@@ -99,41 +103,56 @@ def dealt(labels: Numbers, folds: int, by_row: bool) -> Numbers:
 
 
 def cross_validate(whole: Classifier, methods: Sequence[str], folds: Numbers | None) -> CrossValidation:
-    """Train each method on the labels of `whole` without each fold. With no folds, train on nothing."""
-    examples, parts = whole.examples, []
-    numbers = np.zeros(len(examples), int) if folds is None else folds
-    threads = one_blas_thread() if len(examples) < _FEW_APPS else nullcontext()
-    with threads, progress("Cross-validating", (numbers.max() + 1) * len(methods)) as advance:
-        for fold in np.unique(numbers):
-            held = numbers == fold
-            apps, training = examples.apps.filter(held).drop("category"), whole.labelled.filter(~held)
-            shared = replace(whole, labelled=training)
-            for method in methods:
-                scored = _scored(_probabilities(shared, method, apps), examples.labels[held], whole.taxonomy.categories)
-                about = apps.select(
-                    method=pl.lit(method), app="app", fold=fold, catalogued=pl.col("entry").is_not_null()
-                )
-                parts.append(about.hstack(scored))
+    """Train each method on the labels of `whole` without each fold. With no folds, train on nothing.
+
+    Folds run side by side, each on one core, so the answers are the same for any number of cores.
+    """
+    classifiers = [replace(whole, method=method) for method in methods]
+    numbers = np.zeros(len(whole.examples), int) if folds is None else folds
+    stopped = Event()
+
+    def held_out(fold: int) -> list[pl.DataFrame]:
+        held, parts = numbers == fold, []
+        # Through one `LabelledApps`, the paper's methods share the fold's topics and profiles.
+        splits = {family: (apps.rows(~held), apps.rows(held)) for family, apps in examples.items()}
+        for classifier in classifiers:
+            if not stopped.is_set():
+                parts.append(_predictions(classifier, *splits[_family(classifier)], fold))
                 advance(1)
-    return CrossValidation(pl.concat(parts), len(whole.taxonomy))
+        return parts
 
-
-def _probabilities(trained: Classifier, method: str, apps: pl.DataFrame) -> Floats:
-    if method == DEFAULT_METHOD:
-        return replace(trained, method=method).probabilities(apps)
-    from apphabit.classification.paper import methods
-
-    # Through one `LabelledApps`, the paper's methods share their topics and profiles.
-    return methods.fit(method, trained.examples)(apps)
-
-
-def _scored(probabilities: Floats, labels: Numbers, categories: Sequence[str]) -> pl.DataFrame:
-    order, names = np.argsort(-probabilities, axis=1, kind="stable"), pl.Series(categories)
-    return pl.DataFrame(
-        {
-            "label": names.gather(labels),
-            "category": names.gather(order[:, 0]),
-            "confidence": probabilities.max(axis=1).astype(float),
-            "rank": (order == labels[:, None]).argmax(axis=1) + 1,
+    with one_blas_thread():
+        readers = {_family(classifier): classifier for classifier in classifiers}
+        examples = {
+            family: whole.examples if folds is None else reader.prepared(whole.examples)
+            for family, reader in readers.items()
         }
+        pool = ThreadPoolExecutor(min(cores(), _MOST_FOLDS_AT_ONCE))
+        with progress("Cross-validating", (numbers.max() + 1) * len(methods)) as advance:
+            try:
+                found = [part for parts in pool.map(held_out, np.unique(numbers)) for part in parts]
+            finally:
+                stopped.set()  # After an interrupt or an error, no fold starts another method.
+                pool.shutdown()
+    return CrossValidation(pl.concat(found), len(whole.taxonomy))
+
+
+def _family(classifier: Classifier) -> str:
+    """Methods of one family read the same of an app."""
+    return "full" if classifier.method == DEFAULT_METHOD else "paper"
+
+
+def _predictions(classifier: Classifier, training: LabelledApps, held: LabelledApps, fold: int) -> pl.DataFrame:
+    """The rows of `CrossValidation.predictions` for one method and one fold."""
+    probabilities = classifier.probabilities_after(training, held.apps.drop("category"))
+    order, names = np.argsort(-probabilities, axis=1, kind="stable"), pl.Series(held.taxonomy.categories)
+    return held.apps.select(
+        method=pl.lit(classifier.method),
+        app="app",
+        fold=fold,
+        catalogued=pl.col("entry").is_not_null(),
+        label=names.gather(held.labels),
+        category=names.gather(order[:, 0]),
+        confidence=probabilities.max(axis=1).astype(float),
+        rank=(order == held.labels[:, None]).argmax(axis=1) + 1,
     )

@@ -54,8 +54,10 @@ class Builtin:
         return _vocabularies(self.arrays).rows(terms, TERM_WEIGHTS)
 
     def vectors(self, apps: pl.DataFrame) -> Floats:
-        """The centred sentence vectors of enriched apps."""
+        """The centred sentence vectors of enriched apps, unless they already have a `vector`."""
         assert self.encoder is not None
+        if "vector" in apps:
+            return apps["vector"].to_numpy()
         ready = only_catalogued(apps)
         vectors = np.empty((apps.height, len(self.space.centre)), np.float32)
         vectors[ready] = self.space.catalogued(apps["entry"].filter(ready).to_numpy())

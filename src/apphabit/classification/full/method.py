@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from apphabit.classification.evidence import LabelledApps, context_vectors
+from apphabit.classification.evidence import LabelledApps
 from apphabit.classification.full import features
 from apphabit.classification.full.builtin import Builtin, only_catalogued
 from apphabit.classification.full.features import AppTerms, Vocabularies
@@ -75,8 +75,7 @@ class Full:
         """Learn from any number of examples, none included."""
         if not len(examples):
             return cls(zero_shot)
-        table = features.enriched(examples.apps)
-        terms = features.terms_of(table)
+        table, terms = _read(examples.apps)
         model = cls(zero_shot, [Vocabularies.fit(terms), Vocabularies.fit(_contexts(table))])
         prior = stacking.StackPrior.of(zero_shot.builtin.fitted()["learning from labels"])
         # Labels that made their own taxonomy had no answers to correct.
@@ -91,10 +90,10 @@ class Full:
 
     def probabilities(self, evidence: pl.DataFrame) -> Floats:
         """App × category, for at least one app."""
-        return np.concatenate([self._classify(features.enriched(part)) for part in evidence.iter_slices(_APPS_A_STEP)])
+        return np.concatenate([self._classify(*_read(part)) for part in evidence.iter_slices(_APPS_A_STEP)])
 
-    def _classify(self, table: pl.DataFrame) -> Floats:
-        apps, builtin = self._apps(table, features.terms_of(table)), self.zero_shot.builtin
+    def _classify(self, table: pl.DataFrame, terms: AppTerms) -> Floats:
+        apps, builtin = self._apps(table, terms), self.zero_shot.builtin
         found = self._decide(apps, None)
         if builtin.encoder and len(self.stacks) != 1:
             again = (found.max(axis=1) < _SURE) | only_catalogued(table)
@@ -144,10 +143,25 @@ class Full:
         return cls(zero_shot, vocabularies, stacking.from_arrays(arrays) if vocabularies else [])
 
 
+def prepared(evidence: pl.DataFrame, builtin: Builtin) -> pl.DataFrame:
+    """Enriched evidence with each app's terms and sentence vector, which `Full` then need not find again."""
+    table, terms = _read(evidence)
+    table = table.with_columns(**{kind: found.to_column() for kind, found in terms._asdict().items()})
+    return table.with_columns(vector=builtin.vectors(table)) if builtin.encoder else table
+
+
+def _read(evidence: pl.DataFrame) -> tuple[pl.DataFrame, AppTerms]:
+    """Evidence, enriched, and its terms."""
+    if all(kind in evidence for kind in AppTerms._fields):
+        return evidence, AppTerms(*(Terms.from_column(evidence[kind]) for kind in AppTerms._fields))
+    table = features.enriched(evidence)
+    return table, features.terms_of(table)
+
+
 def _weights(table: pl.DataFrame) -> _Weights:
     told = table["told"].to_numpy()
     return _Weights(*(bare + told * (described - bare) for bare, described in zip(_BARE, _DESCRIBED, strict=True)))
 
 
 def _contexts(table: pl.DataFrame) -> tuple[Terms, Terms]:
-    return Terms(context_vectors(table), table.height), Terms.listed(table["patterns"])
+    return Terms.from_column(table["contexts"]), Terms.listed(table["patterns"])

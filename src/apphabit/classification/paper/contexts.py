@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from apphabit.classification.evidence import LabelledApps, context_vectors
+from apphabit.classification.evidence import LabelledApps
 from apphabit.classification.learners.maxent import Floats
 from apphabit.classification.paper.family import Family, Units, boolean, feedback
 from apphabit.classification.tfidf import Terms, TfIdf, cosines
 
 
 def _pairs(apps: pl.DataFrame) -> Terms:
-    return Terms(context_vectors(apps), apps.height)
+    return Terms.from_column(apps["contexts"])
 
 
 def rank_distances(apps: Units, profiles: sparse.csr_array) -> Floats:
@@ -28,7 +28,8 @@ def context_feedback(examples: LabelledApps) -> Family:
     def vectors(apps: pl.DataFrame) -> Units:
         return Units(vocabulary.counts(_pairs(apps)), np.arange(apps.height), apps.height)
 
-    return feedback(examples, vectors(examples.apps).vectors, vectors, rank_distances)
+    training = vectors(examples.apps)
+    return feedback(examples, training.vectors, training, vectors, rank_distances)
 
 
 def context_patterns(examples: LabelledApps) -> Family:

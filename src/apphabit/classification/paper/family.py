@@ -59,13 +59,15 @@ def boolean(examples: LabelledApps, terms_of: Callable[[pl.DataFrame], Terms]) -
 def feedback(
     examples: LabelledApps,
     evidence: sparse.csr_array,
+    units: Units,
     units_of: Callable[[pl.DataFrame], Units],
     compare: Callable[[Units, sparse.csr_array], Floats],
 ) -> Family:
     """Features that `compare` an app's units with each category's profile: the sum of its apps' `evidence`.
 
-    A training app is compared with the profiles of the other inner folds. Its own evidence would otherwise
-    sit in its category's profile, and the model would learn to trust these features too much.
+    `units` are those of the training apps, and `units_of` gives those of other apps. A training app is compared with
+    the profiles of the other inner folds. Its own evidence would otherwise sit in its category's profile, and the
+    model would learn to trust these features too much.
     """
 
     def profiles(apps: Numbers) -> sparse.csr_array:
@@ -74,7 +76,7 @@ def feedback(
     def features(paired: Floats) -> Features:
         return Features(sparse.csr_array((len(paired), 0)), paired)
 
-    units, everyone = units_of(examples.apps), np.arange(len(examples))
+    everyone = np.arange(len(examples))
     # Dealt out category by category, so that no fold takes all of a category's apps.
     dealt = np.argsort(examples.labels, kind="stable")
     folds = [np.sort(dealt[fold::INNER_FOLDS]) for fold in range(min(INNER_FOLDS, len(examples)))]

@@ -12,15 +12,31 @@ from apphabit.classification import text
 from apphabit.classification.evidence import MAX_SNIPPETS, LabelledApps
 from apphabit.classification.learners.maxent import Floats, Numbers
 from apphabit.classification.paper.family import Family, Units, boolean, feedback
-from apphabit.classification.tfidf import Terms, TfIdf, cosines
+from apphabit.classification.tfidf import Terms, TfIdf, cosines, grouped
 
 # About as long as a search engine's snippet, and cut between words where there are any.
 _PIECE = r"(?s).{1,160}(?:\s|$)|.{1,160}"
 
 
+def prepared(apps: pl.DataFrame) -> pl.DataFrame:
+    """Evidence with each app's words and stems, which the functions below then need not find again."""
+    snippets, owners = _stemmed(apps)
+    return apps.with_columns(
+        title_words=_title_words(apps).to_column(),
+        all_words=all_words(apps).to_column(),
+        snippet_stems=grouped(snippets.to_column(), pl.Series(owners), apps.height),
+    )
+
+
 def name_words(examples: LabelledApps) -> Family:
     """The words of an app's name and id, as boolean features."""
-    return boolean(examples, lambda apps: Terms.listed(apps.select(text.words(text.title())).to_series()))
+    return boolean(examples, _title_words)
+
+
+def _title_words(apps: pl.DataFrame) -> Terms:
+    if "title_words" in apps:
+        return Terms.from_column(apps["title_words"])
+    return Terms.listed(apps.select(text.words(text.title())).to_series())
 
 
 def normalised(texts: pl.Series) -> Terms:
@@ -30,6 +46,8 @@ def normalised(texts: pl.Series) -> Terms:
 
 def all_words(apps: pl.DataFrame) -> Terms:
     """The stems of each app's name and snippets together."""
+    if "all_words" in apps:
+        return Terms.from_column(apps["all_words"])
     return normalised(apps.select(pl.concat_str(text.title(), _snippets().list.join(" "), separator=" ")).to_series())
 
 
@@ -57,8 +75,12 @@ def _snippets() -> pl.Expr:
 
 
 def _stemmed(apps: pl.DataFrame) -> tuple[Terms, Numbers]:
-    rows = apps.select(snippet=_snippets()).with_row_index("app").explode("snippet").drop_nulls()
-    return normalised(rows["snippet"]), rows["app"].to_numpy().astype(np.int64)
+    """The stems of each snippet, and the number of the app that it belongs to."""
+    ready = "snippet_stems" in apps
+    lists = apps.select(snippet="snippet_stems" if ready else _snippets())
+    rows = lists.with_row_index("app").explode("snippet").drop_nulls()
+    terms = Terms.from_column(rows["snippet"]) if ready else normalised(rows["snippet"])
+    return terms, rows["app"].to_numpy().astype(np.int64)
 
 
 def vsm_feedback(examples: LabelledApps) -> Family:
@@ -69,7 +91,7 @@ def vsm_feedback(examples: LabelledApps) -> Family:
         return votes(snippets, np.where(similarity > 0, similarity, -np.inf))
 
     corpus = examples.learn(Corpus.of)
-    return feedback(examples, corpus.training.totals(), corpus.snippets, compare)
+    return feedback(examples, corpus.training.totals(), corpus.training, corpus.snippets, compare)
 
 
 def votes(snippets: Units, closeness: Floats) -> Floats:
@@ -87,12 +109,13 @@ def votes(snippets: Units, closeness: Floats) -> Floats:
 
 def profile_cosine(examples: LabelledApps) -> Family:
     """The cosine between all of an app's words and each category's profile, by which WVAC ranks."""
-    terms = all_words(examples.apps)
-    vocabulary = TfIdf.fit(terms)
+    vocabulary = TfIdf.fit(all_words(examples.apps))
 
     def words_of(apps: pl.DataFrame) -> Units:
         return Units(vocabulary.counts(all_words(apps)), np.arange(apps.height), apps.height)
 
-    return feedback(
-        examples, vocabulary.counts(terms), words_of, lambda apps, profiles: cosines(apps.vectors, profiles)[..., None]
-    )
+    def compare(apps: Units, profiles: sparse.csr_array) -> Floats:
+        return cosines(apps.vectors, profiles)[..., None]
+
+    training = words_of(examples.apps)
+    return feedback(examples, training.vectors, training, words_of, compare)

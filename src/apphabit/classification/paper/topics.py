@@ -28,7 +28,7 @@ def divergences(snippets: Floats, categories: Floats) -> Floats:
 
 def topic_feedback(examples: LabelledApps) -> Family:
     """TConf (Eq. 4) and its entropy: each snippet votes for the category nearest by KL divergence."""
-    topics = examples.learn(_topics)
+    corpus, topics = examples.learn(Corpus.of), examples.learn(_topics)
 
     def compare(snippets: Units, profiles: sparse.csr_array) -> Floats:
         counts = profiles.toarray()
@@ -36,7 +36,7 @@ def topic_feedback(examples: LabelledApps) -> Family:
         comparable = np.outer(snippets.vectors.sum(axis=1) > 0, counts.any(axis=1))
         return votes(snippets, np.where(comparable, -divergences(topics.of(snippets.vectors), categories), -np.inf))
 
-    return feedback(examples, sparse.csr_array(topics.by_document), examples.learn(Corpus.of).snippets, compare)
+    return feedback(examples, sparse.csr_array(topics.by_document), corpus.training, corpus.snippets, compare)
 
 
 def words_and_topics(examples: LabelledApps) -> Family:
