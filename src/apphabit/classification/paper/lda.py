@@ -13,12 +13,14 @@ from scipy import sparse
 from apphabit.classification.learners.maxent import Floats, softmax
 from apphabit.native import kernel, step
 from apphabit.native.arrays import aligned, aligned_zeros, padded
-from apphabit.native.lanes import WIDTH, load, splat, store, total, where_above
+from apphabit.native.lanes import WIDTH, load, prefetch, splat, store, total, where_above
 
 TOPICS = 20
 ALPHA = 50 / TOPICS
 BETA = 0.1
 _SWEEPS = 100
+# A word's counts are fetched from memory this many tokens before they are needed.
+_AHEAD = 4
 # A row of counts fills whole vectors, and is zero beyond the last topic.
 _ROW = padded(TOPICS)
 _ALPHAS = aligned(ALPHA * (np.arange(_ROW) < TOPICS))
@@ -52,6 +54,9 @@ def sweep(chain: Chain, totals: Floats, draws: Floats) -> None:
     """Draw each token's topic again, given all others. `totals` counts the tokens of each topic."""
     weights, smoothing = np.empty(_ROW, np.float32), splat(BETA * len(chain.by_word))
     for token in range(len(chain.words)):
+        coming = chain.words[min(token + _AHEAD, len(chain.words) - 1)] * _ROW
+        prefetch(chain.by_word, coming)
+        prefetch(chain.by_word, coming + _ROW - 1)
         in_document, of_word = chain.by_document[chain.documents[token]], chain.by_word[chain.words[token]]
         _count(chain.topics[token], -1, (in_document, of_word, totals))
         whole = splat(0)
