@@ -70,6 +70,16 @@ def test_ridge_equals_fitting_again_without_each_row():
         np.testing.assert_allclose(solution.held_out[left], oracle.predict(rows[[left]])[0], atol=1e-4)
 
 
+@pytest.mark.parametrize("size", [1, 49, 901])
+def test_ridge_solves_systems_of_any_size_as_numpy_does(size):
+    random = np.random.default_rng(0)
+    rows, targets = random.normal(0.1, 0.2, (size, 30)), random.normal(size=(size, 2))
+    inverse = np.linalg.inv(rows @ rows.T + 2 * np.eye(size))
+    solution = ridge.solve(rows @ rows.T, targets, 2.0)
+    np.testing.assert_allclose(solution.duals, inverse @ targets, atol=1e-4)
+    np.testing.assert_allclose(solution.held_out, targets - inverse @ targets / np.diag(inverse)[:, None], atol=1e-4)
+
+
 def test_a_gibbs_sweep_equals_plain_numpy():
     random = np.random.default_rng(0)
     chain = lda.Chain.start(sparse.csr_array(random.poisson(1.0, (8, 15))), random)

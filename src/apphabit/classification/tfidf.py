@@ -41,8 +41,8 @@ class Terms(NamedTuple):
 
 def grouped(values: pl.Series, rows: pl.Series, size: int) -> pl.Series:
     """For each of `size` rows, the list of the values that belong to it."""
-    lists = pl.DataFrame({"row": rows, "values": values}).group_by("row").agg("values")
-    every = pl.select(row=pl.int_range(size, dtype=rows.dtype)).join(lists, on="row", how="left", maintain_order="left")
+    lists = pl.DataFrame({"row": rows.cast(pl.Int64), "values": values}).group_by("row").agg("values")
+    every = pl.select(row=pl.int_range(size)).join(lists, on="row", how="left", maintain_order="left")
     return every["values"].fill_null([])
 
 

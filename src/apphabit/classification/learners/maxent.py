@@ -129,7 +129,6 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 @cache
 def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (only libraries that are loaded can be limited)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

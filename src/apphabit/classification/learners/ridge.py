@@ -10,6 +10,8 @@ from apphabit.classification.learners.maxent import Floats
 # A column that more than this share of rows hold is multiplied faster as a dense one.
 _DENSE_SHARE = 0.02
 _ROWS_A_STEP = 1_000
+# Rows of a matrix that is inverted whole, and of a strip of a triangular one that is multiplied at once.
+_SMALL, _STRIP = 48, 384
 
 
 class Solution(NamedTuple):
@@ -33,13 +35,39 @@ def gram(features: sparse.csr_array) -> Floats:
 
 def solve(products: Floats, targets: Floats, penalty: float) -> Solution:
     """Fit `targets` (row × output) from the rows' `gram` matrix."""
-    from scipy.linalg import lapack
-
-    system = products.astype(np.float32)
-    system[np.diag_indices_from(system)] += penalty
-    # The transpose of a symmetric matrix is the same matrix in LAPACK's order, so nothing is copied.
-    factor, _ = lapack.spotrf(system.T, lower=True, overwrite_a=True)
-    duals, _ = lapack.spotrs(factor, targets, lower=True)
-    inverse_factor, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
-    inverse_diagonal = np.einsum("ij,ij->j", inverse_factor, inverse_factor)
+    factor = products.astype(np.float32)
+    factor[np.diag_indices_from(factor)] += penalty
+    _to_inverse_factor(factor)
+    duals = factor.T @ (factor @ targets.astype(np.float32))
+    inverse_diagonal = np.einsum("ij,ij->j", factor, factor)
     return Solution(duals, targets - duals / inverse_diagonal[:, None])
+
+
+def _to_inverse_factor(matrix: Floats) -> None:
+    """Overwrite a positive definite matrix with the inverse of its lower Cholesky factor, half by half.
+
+    SciPy's LAPACK holds the GIL, so the folds of a cross-validation would wait for each other. NumPy's products do not.
+    """
+    if len(matrix) <= _SMALL:
+        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
+        return
+    half = len(matrix) // 2
+    first, below, second = matrix[:half, :half], matrix[half:, :half], matrix[half:, half:]
+    _to_inverse_factor(first)
+    factor_above = _lower_times(first, below.T)
+    second -= factor_above.T @ factor_above
+    _to_inverse_factor(second)
+    below[:] = -_lower_times(second, _times_lower(factor_above.T, first))
+    matrix[:half, half:] = 0
+
+
+def _lower_times(lower: Floats, other: Floats) -> Floats:
+    """`lower @ other`, without most of the zeros above the diagonal."""
+    ends = range(_STRIP, len(lower) + _STRIP, _STRIP)
+    return np.vstack([lower[end - _STRIP : end, :end] @ other[:end] for end in ends])
+
+
+def _times_lower(other: Floats, lower: Floats) -> Floats:
+    """`other @ lower`, likewise."""
+    starts = range(0, len(lower), _STRIP)
+    return np.hstack([other[:, start:] @ lower[start:, start : start + _STRIP] for start in starts])
