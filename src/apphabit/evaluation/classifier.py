@@ -11,7 +11,7 @@ import polars as pl
 
 from apphabit.classification.classifier import Classifier
 from apphabit.classification.evidence import LabelledApps
-from apphabit.classification.learners.maxent import Floats, Numbers, one_blas_thread
+from apphabit.classification.learners.maxent import Numbers, one_blas_thread
 from apphabit.classification.settings import DEFAULT_METHOD, REVIEW_BELOW
 from apphabit.errors import ApphabitError
 from apphabit.progress import progress
@@ -133,7 +133,7 @@ def cross_validate(whole: Classifier, methods: Sequence[str], folds: Numbers | N
                 found = [part for parts in pool.map(held_out, np.unique(numbers)) for part in parts]
             finally:
                 stopped.set()  # After an interrupt or an error, no fold starts another method.
-                pool.shutdown()
+                pool.shutdown(cancel_futures=True)
     return CrossValidation(pl.concat(found), len(whole.taxonomy))
 
 

@@ -69,7 +69,7 @@ def _trained(features: Features, labels: Numbers) -> MaxEnt:
     """Fit one weight for each group of features that have the same value in every training app.
 
     Under a Gaussian prior their best weights are equal anyway. A few hundred apps may have 100,000 context patterns,
-    and most of them belong to one app.
+    and patterns that contain one another often belong to the same apps.
     """
     merging = _merging(sparse.csr_array(features.own))
     model = _tuned(Features(features.own @ merging, features.paired), labels)
