@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -71,6 +73,16 @@ def test_words_that_always_come_together_count_as_they_would_apart():
     oracle = LogisticRegression(fit_intercept=False, tol=1e-8).fit(rows(labelled), labelled["category"])
     found = apphabit.classify(asked, labels=labelled, method="me")["confidence"]
     np.testing.assert_allclose(found, oracle.predict_proba(rows(asked)).max(axis=1), atol=2e-3)
+
+
+def test_a_few_apps_with_many_words_get_the_weights_of_logistic_regression():
+    words = np.array(["x" + "".join(letters) for letters in product("bcdfghjklm", repeat=2)])
+    holds = np.random.default_rng(0).random((30, len(words))) < 0.2
+    apps = pl.DataFrame({"app": [" ".join(words[row]) for row in holds], "category": list("xyz") * 10})
+    rows = np.c_[np.ones(30), holds]
+    oracle = LogisticRegression(fit_intercept=False, tol=1e-8).fit(rows[:21], apps["category"][:21])
+    found = apphabit.classify(apps[21:].drop("category"), labels=apps[:21], method="me")["confidence"]
+    np.testing.assert_allclose(found, oracle.predict_proba(rows[21:]).max(axis=1), atol=2e-3)
 
 
 @pytest.fixture(scope="module")

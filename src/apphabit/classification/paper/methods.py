@@ -8,6 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from apphabit.classification.evidence import LabelledApps, described
+from apphabit.classification.learners import ridge
 from apphabit.classification.learners.maxent import Features, Floats, MaxEnt, Numbers, Prior, softmax
 from apphabit.classification.paper.contexts import context_feedback, context_patterns
 from apphabit.classification.paper.family import Family
@@ -29,6 +30,8 @@ _VARIANCES = (0.01, 0.1, 1.0, 10.0, 100.0)
 _VALIDATION_EVERY = 5
 _FEWEST_TO_TUNE = 50
 _TOLERANCE = 1e-4
+# Finding the space that the apps span is cubic in their number, and pays only if they have several features each.
+_MOST_TO_SPAN, _FEATURES_AN_APP = 500, 3
 
 
 def fit(method: str, examples: LabelledApps) -> Predict:
@@ -66,13 +69,14 @@ def _joined(parts: Sequence[Features]) -> Features:
 
 
 def _trained(features: Features, labels: Numbers) -> MaxEnt:
-    """Fit one weight for each group of features that have the same value in every training app.
+    """Fit with as few weights as give the same model. A few hundred apps may have 100,000 context patterns.
 
-    Under a Gaussian prior their best weights are equal anyway. A few hundred apps may have 100,000 context patterns,
-    and patterns that contain one another often belong to the same apps.
+    Under a Gaussian prior, features that are equal in every training app get equal weights, so they are fitted as one.
     """
     merging = _merging(sparse.csr_array(features.own))
-    model = _tuned(Features(features.own @ merging, features.paired), labels)
+    merged = Features(features.own @ merging, features.paired)
+    is_wide = len(labels) <= _MOST_TO_SPAN and merging.shape[1] > _FEATURES_AN_APP * len(labels)
+    model = (_tuned_in_span if is_wide else _tuned)(merged, labels)
     return MaxEnt(merging @ model.own, model.shared)
 
 
@@ -82,6 +86,16 @@ def _merging(own: sparse.csr_array) -> sparse.csr_array:
     fingerprints = own.T @ np.random.default_rng(0).random((own.shape[0], 2))
     _, groups, sizes = np.unique(fingerprints @ [1, 1j], return_inverse=True, return_counts=True)
     return sparse.csr_array((sizes[groups] ** -0.5, (np.arange(len(groups)), groups)))
+
+
+def _tuned_in_span(features: Features, labels: Numbers) -> MaxEnt:
+    """Fit in the space that the training apps span. Under a Gaussian prior the best weights lie in it anyway."""
+    own = sparse.csr_array(features.own)
+    squares, axes = np.linalg.eigh(ridge.gram(own))
+    spanned = squares > squares[-1] * 1e-10
+    axes, lengths = axes[:, spanned], np.sqrt(squares[spanned])
+    model = _tuned(Features(axes * lengths, features.paired), labels)
+    return MaxEnt(own.T @ (axes / lengths @ model.own), model.shared)
 
 
 def _tuned(features: Features, labels: Numbers) -> MaxEnt:
