@@ -29,7 +29,7 @@ _FROM_LANE_ON = aligned(np.triu(np.ones((WIDTH, WIDTH))))
 
 
 class Chain(NamedTuple):
-    """Each token's document, word and topic, and the counts that follow from them."""
+    """Each token's document, word and topic, and the counts that follow from them, in rows of `_ROW` cells."""
 
     documents: NDArray[np.int32]
     words: NDArray[np.int32]
