@@ -30,8 +30,8 @@ _VARIANCES = (0.01, 0.1, 1.0, 10.0, 100.0)
 _VALIDATION_EVERY = 5
 _FEWEST_TO_TUNE = 50
 _TOLERANCE = 1e-4
-# Finding the space that the apps span is cubic in their number.
-_MOST_TO_SPAN = 500
+# Finding the space that the apps span is cubic in their number, and pays only if they have several features each.
+_MOST_TO_SPAN, _FEATURES_AN_APP = 500, 3
 
 
 def fit(method: str, examples: LabelledApps) -> Predict:
@@ -69,13 +69,28 @@ def _joined(parts: Sequence[Features]) -> Features:
 
 
 def _trained(features: Features, labels: Numbers) -> MaxEnt:
-    """Fit in the space that the training apps span, if that is smaller than the space of their features.
+    """Fit with as few weights as give the same model. A few hundred apps may have 100,000 context patterns.
 
-    Under a Gaussian prior the best weights lie in it anyway. A few hundred apps may have 100,000 context patterns.
+    Under a Gaussian prior, features that are equal in every training app get equal weights, so they are fitted as one.
     """
+    merging = _merging(sparse.csr_array(features.own))
+    merged = Features(features.own @ merging, features.paired)
+    is_wide = len(labels) <= _MOST_TO_SPAN and merging.shape[1] > _FEATURES_AN_APP * len(labels)
+    model = (_tuned_in_span if is_wide else _tuned)(merged, labels)
+    return MaxEnt(merging @ model.own, model.shared)
+
+
+def _merging(own: sparse.csr_array) -> sparse.csr_array:
+    """Feature × group of equal features. Its columns have unit length, so the prior is the same for a group."""
+    # Unequal columns all but never have the same product with two random vectors.
+    fingerprints = own.T @ np.random.default_rng(0).random((own.shape[0], 2))
+    _, groups, sizes = np.unique(fingerprints @ [1, 1j], return_inverse=True, return_counts=True)
+    return sparse.csr_array((sizes[groups] ** -0.5, (np.arange(len(groups)), groups)))
+
+
+def _tuned_in_span(features: Features, labels: Numbers) -> MaxEnt:
+    """Fit in the space that the training apps span. Under a Gaussian prior the best weights lie in it anyway."""
     own = sparse.csr_array(features.own)
-    if len(labels) > _MOST_TO_SPAN or len(labels) >= own.shape[1]:
-        return _tuned(features, labels)
     squares, axes = np.linalg.eigh(ridge.gram(own))
     spanned = squares > squares[-1] * 1e-10
     axes, lengths = axes[:, spanned], np.sqrt(squares[spanned])
