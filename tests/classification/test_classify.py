@@ -201,6 +201,13 @@ def test_many_labels_in_two_categories_do_not_hide_the_others():
     assert categories(NEW, labels=labels.select("app", "category")) == categories(NEW)
 
 
+@pytest.mark.parametrize("label", ["Social", "Other"])
+def test_one_label_does_not_settle_the_doubt_about_unlike_apps(label):
+    options = {"taxonomy": ["Social", "Games", "Work", "Media", "Other"], "encoder": False}
+    before, after = (apphabit.classify(["zzqx1"], labels=each, **options) for each in (None, {"com.strava": label}))
+    assert after["confidence"][0] < before["confidence"][0] + 0.03
+
+
 def test_a_label_teaches_about_the_same_makers_apps():
     labels = {f"org.zqlab.{word}": "Health/Medical" for word in ("kxa", "vrub", "plom")}
     assert categories(["org.zqlab.trint"], labels=labels) == ["Health/Medical"]

@@ -136,6 +136,15 @@ def test_chances_grow_with_the_time_and_never_pass_that_of_any_launch(bursts):
     assert min(each.probability for each in answers[-1]) > 0.7
 
 
+@pytest.mark.parametrize("span", ["1m", "10m", "30m"])
+def test_in_a_long_pause_no_app_has_all_the_chance_of_a_launch(span):
+    log = apphabit.simulate(users=8, days=7)
+    model = apphabit.fit(log, "pretrained")
+    for user in model.users:
+        answer = model.predict(user, datetime(2025, 3, 10, 3), within=span)
+        assert answer[0].probability < 0.95 * answer.any_launch
+
+
 def test_no_time_means_ahead(bursts):
     model, last = bursts
     assert model.predict() == model.predict(at=last, ahead=True)

@@ -6,7 +6,7 @@ import click
 
 from apphabit.classification.settings import FOLDS
 from apphabit.cli.classify import METHOD, context_option, knowledge, knowledge_options
-from apphabit.cli.options import keep_logs, log_options
+from apphabit.cli.options import log_options
 from apphabit.cli.output import json_option, keep_inputs, print_json, print_table
 
 
@@ -36,8 +36,7 @@ def command(
     for path, check in ((picture, check_plot_path), (predictions, check_table_path)):
         if path:
             check(path)
-            keep_logs(path, apps, options["log"])
-            keep_inputs(path, options["taxonomy"])
+            keep_inputs(path, apps, options["log"], options["taxonomy"])
     evaluation = evaluate_classifier(apps, **knowledge(options), **reading)
     if picture:
         plot(evaluation.at_k, picture)

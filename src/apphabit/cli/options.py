@@ -102,7 +102,3 @@ def log_options(command: Command) -> Command:
 def side_files(reading: dict[str, Any]) -> list[str | None]:
     """The files that the options of reading name."""
     return [*map(reading.get, ("noise", "towers", "places", "roster")), *reading.get("events", ())]
-
-
-# The name by which `evaluate-classifier` still calls it.
-keep_logs = keep_inputs

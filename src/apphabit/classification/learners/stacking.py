@@ -31,6 +31,8 @@ FLOORS = {
     "nearest by meaning": 0.0,
     "near by meaning": 0.0,
 }
+# The weights that pass the built-in expectation on as it is, where the labels have nothing to say of an app.
+_UNCHANGED = {"log expectation": 1.0, "expectation": 0.0, "corrected expectation, levelling off": 0.0}
 # With this many examples a category, the built-in knowledge has half its say.
 _HALF_SAY = 5
 # Labels count as corrections, in part and then wholly, as `_selection`'s shortfall goes from the first to the second.
@@ -50,6 +52,15 @@ class StackPrior(NamedTuple):
     def of(cls, fitted: Mapping[str, Mapping[str, float]]) -> "StackPrior":
         """From each of the three by feature."""
         return cls(*(np.array([fitted[part][name] for name in FLOORS]) for part in cls._fields))
+
+    def for_labels(self, per_category: float) -> "StackPrior":
+        """The prior for so many labels. Under one a category, they must not make answers on unlike apps surer."""
+
+        def faded(weights: Floats) -> Floats:
+            unchanged = np.array([_UNCHANGED.get(name, weight) for name, weight in zip(FLOORS, weights, strict=True)])
+            return unchanged + min(per_category, 1) * (weights - unchanged)
+
+        return StackPrior(faded(self.mean), self.deviation, faded(self.corrections))
 
 
 class View(NamedTuple):
@@ -97,6 +108,7 @@ def fit(views: Sequence[View], labels: Numbers, prior: StackPrior, *, may_be_cor
     """A stack for each view of the same examples. The views share their terms, contexts and spelling."""
     selection = _selection(views[-1].expected, labels) if may_be_corrections else 0
     categories = views[0].expected.shape[1]
+    prior = prior.for_labels(len(labels) / categories)
     say = np.array((_HALF_SAY / (_HALF_SAY + np.bincount(labels, minlength=categories))).mean())
     dealt, count = np.argsort(labels, kind="stable"), -(-len(labels) // BLOCK)
     blocks = [dealt[start::count] for start in range(count)]

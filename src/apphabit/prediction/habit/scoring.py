@@ -53,6 +53,8 @@ _CARRY_OVER = np.array([0.8, 0.7, 0.5, 0.3, 0.2, 0.1, 0.0, 0.0], np.float32)
 # For the rate of an app that is not shortlisted: the share of launches that begin a new burst of its use, and how much
 # of the time that it has been idle is added to the wait for the next.
 _SEPARATE_LAUNCHES, _STALENESS = 0.7, 0.4
+# One app plausibly has this share of a small chance of any launch, and more of a large one. Chosen on validation data.
+_MOST_SHARE = 0.7
 
 
 class Scorer(NamedTuple):
@@ -86,6 +88,20 @@ def _chances_within(seconds: float, work: Record, unadjusted: Floats) -> float:
             rates *= exp(log(splat(change)) * load(_CARRY_OVER, 0))
         work.chances[row] = 1 - np.exp(min(total(rates), 0.0)) if row == ANY or work.scores[row] > -np.inf else 0
     return real(work.chances[ANY])
+
+
+@step
+def _reconcile(chances: Floats, apps: int, any_launch: float) -> float:
+    """Where an app's chance is too high for that of any launch, the two meet at their geometric mean.
+
+    They are estimated apart, and in a long pause the apps' are too high. Returns the new chance of any launch.
+    """
+    most, excess = any_launch * (_MOST_SHARE + (1 - _MOST_SHARE) * any_launch) + 1e-30, 1.0
+    for row in range(apps):
+        if chances[row] > most:
+            ratio = np.sqrt(chances[row] / most)
+            chances[row], excess = most * ratio, max(excess, ratio)
+    return any_launch * excess
 
 
 @step
@@ -123,7 +139,7 @@ def score_own(scorer: Scorer, person: Person, now: Moment, found: Records) -> tu
     add_biases(scorer.biases[which], scorer.popularity, candidates, scores)
     softmax(scores, chances)
     if now.question == WITHIN:
-        any_launch = _chances_within(now.within, ranker, unadjusted)
+        any_launch = _reconcile(chances, wide(candidates.count), _chances_within(now.within, ranker, unadjusted))
     weigh_routines(person, now, candidates, chances)
     for row in range(candidates.count):
         found[row].app, found[row].probability = candidates.codes[row], chances[row]
