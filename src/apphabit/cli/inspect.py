@@ -8,6 +8,7 @@ import click
 from apphabit.cli.options import log_options
 from apphabit.cli.output import json_option, print_json, print_table
 
+_LABELS = {"rows_events": "rows that are events"}
 _PEOPLE_SHOWN = 20
 
 
@@ -51,7 +52,9 @@ def _show_log(logs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> 
     people = "People" if summary["people"] <= _PEOPLE_SHOWN else f"The first {_PEOPLE_SHOWN} people; --json has more"
     sections = {
         "Files": summary["files"],
-        "Launches": [{"what": name.replace("_", " "), "value": value} for name, value in totals.items()],
+        "Launches": [
+            {"what": _LABELS.get(name, name.replace("_", " ")), "value": value} for name, value in totals.items()
+        ],
         people: summary["by_person"][:_PEOPLE_SHOWN],
         "Events": summary["events"],
         "Not launches (to keep one, give --noise a file with the line !NAME)": summary["recognised"],
