@@ -1,14 +1,10 @@
-"""The CAP paper's methods on the real log, the choice of their settings, and `fit --method cap` at scale.
+"""The CAP paper's methods on the real log, and the choice of their settings.
 
 python benchmarks/cap.py accuracy DATA     the test part, beside the rules
 python benchmarks/cap.py validate DATA     each open setting, on the last fifth of the training part
-python benchmarks/cap.py scale FOLDER      simulated logs, which are kept in FOLDER for the next run
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -37,11 +33,6 @@ GRIDS = {
     "m-ge": {"neighbour_noise": NOISE, "samples": SAMPLES, "sharpness": [5, 20]},
     "prme": {"rate": [0.005, 0.15], "samples": SAMPLES, "penalty": [0, 1e-4, 0.001, 0.03]},
     "sta": {},
-}
-SHAPES = {
-    "paper": {"rows": 6_000_000, "users": 1788, "days": 7, "apps": 1500, "places": 10_000},
-    "tenfold": {"rows": 60_000_000, "users": 17_880, "days": 7, "apps": 1500, "places": 10_000},
-    "wide": {"rows": 20_000_000, "users": 300_000, "days": 7, "apps": 100_000, "places": 1_000_000},
 }
 
 
@@ -92,35 +83,13 @@ def accuracy(arguments):
         )
 
 
-def run(*arguments):
-    """The command's seconds, CPU seconds and peak memory."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "apphabit.cli", *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments[0]} failed")
-    return {"s": time.perf_counter() - start, "CPU s": usage.ru_utime + usage.ru_stime, "GB": usage.ru_maxrss / 2**20}
-
-
-def scale(arguments):
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    rows = []
-    for name in arguments.only or SHAPES:
-        log, apps, model = (arguments.folder / f"{name}{end}" for end in (".parquet", "-apps.csv", ".apphabit"))
-        if not log.exists():
-            run("simulate", "-o", log, "--apps-output", apps, *(f"--{key}={n}" for key, n in SHAPES[name].items()))
-        rows.append({"log": name, **SHAPES[name], **run("fit", log, "--apps", apps, "--method", "cap", "-o", model)})
-    print_table(rows, "fit --method cap, on simulated logs")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["accuracy", "validate", "scale"])
+    parser.add_argument("job", choices=["accuracy", "validate"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", help="these methods, or for scale these logs: " + ", ".join(SHAPES))
+    parser.add_argument("--only", nargs="+", help="these methods")
     parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
-    (scale if arguments.job == "scale" else accuracy)(arguments)
+    accuracy(parser.parse_args())
 
 
 if __name__ == "__main__":
