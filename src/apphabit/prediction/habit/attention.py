@@ -29,7 +29,16 @@ from apphabit.prediction.engine.units import (
     unsigned,
     wide,
 )
-from apphabit.prediction.habit.candidates import LATEST, MINUTES_APART, NEW, OLD_FOLLOWERS, OTHER, RECALL_SPANS, Floats
+from apphabit.prediction.habit.candidates import (
+    LATEST,
+    MINUTES_APART,
+    NEW,
+    OLD_FOLLOWERS,
+    OTHER,
+    RECALL_SPANS,
+    ROWS,
+    Floats,
+)
 from apphabit.prediction.habit.signals import RELATION, RELATIONS
 
 HEADS = 16
@@ -54,14 +63,12 @@ RECALLED = np.dtype(
 
 
 def _starts(bins: Any) -> NDArray[np.uint16]:
-    """The tables below give a bin as where its factors start within its relation, which saves the loop a product."""
+    """Bins as where their factors start within the relation's, which saves the loop a product."""
     return np.asarray(bins).astype(np.uint16) * np.uint16(HEADS)
 
 
 FOLLOWER_BINS = 12
-_AGES = np.arange(TAIL)
-# At a launch and ahead of one, by the number of launches since.
-_AGE = _starts([2 * np.log2(_AGES + 1) + FOLLOWER_BINS * (span <= _AGES) for span in RECALL_SPANS])
+_AGE = (2 * np.log2(np.arange(TAIL) + 1)).astype(np.uint8)
 
 _LAST, _SECOND_LAST, _THIRD_LAST = 1, 2, 4
 _THREE_BEFORE, _TWO_BEFORE, _ONE_BEFORE = np.indices((8, 8, 8)).reshape(3, -1)
@@ -91,7 +98,7 @@ _DAY, _TODAY = np.ogrid[:7, :7]
 _DAY_KIND = _starts(CLOCK_BINS * np.sum([_DAY != _TODAY, (_DAY > 4) != (_TODAY > 4)], axis=0))
 
 # By how many other apps had come since a launch's app was last opened, and by that app's row now.
-_RECENCY = _starts(np.minimum(np.arange(256), LATEST - 1)[:, None] * LATEST + np.minimum(np.arange(32), LATEST - 1))
+_RECENCY = _starts(np.arange(LATEST)[:, None] * LATEST + np.minimum(np.arange(ROWS), LATEST - 1))
 
 _SAME_KIND, _AGE_NOW, _AGE_THEN = np.ogrid[:2, : OLDEST + 1, : OLDEST + 1]
 # By whether two cues are of one kind, and their ages, which are 0 for no cue. Bin 0 is for none then or now.
@@ -134,7 +141,7 @@ def attend(factors: Floats, tail: Records, candidates: Record, lookups: Record, 
     is_ahead, just_opened, uses_cues = candidates.question != AT_LAUNCH, candidates.gap < OCTAVE, candidates.has_events
     elapsed, last_gap = seconds_of(candidates.gap), NEVER - tail[last].gap
     unplaced = HEADS * (2 + (here == NO_PLACE))
-    recent, ages = min(len(tail), RECALL_SPANS[wide(is_ahead)]), _AGE[wide(is_ahead)]
+    recent = min(len(tail), RECALL_SPANS[wide(is_ahead)])
     count, indices = recent + candidates.old_followers, lookups.recalled_index
     for i in range(recent):
         indices[i] = last - i
@@ -157,11 +164,11 @@ def attend(factors: Floats, tail: Records, candidates: Record, lookups: Record, 
                 interval = log_scale(previous.time - tail[unsigned(index - past.back)].time + elapsed)
         # In the order of `Relations`.
         bins = (
-            wide(ages[unsigned(last - index)]),
+            wide(_AGE[unsigned(last - index)] + FOLLOWER_BINS * (i >= recent)) * HEADS,
             wide(_SEQUENCE[unsigned(before)]),
             wide(gap_bin),
             wide(_RATIO[unsigned(NEVER + interval - idle[row])]),
-            wide(_RECENCY[past.recency, row]),
+            wide(_RECENCY[min(wide(past.recency), LATEST - 1), row]),
             wide(_CLOCK[unsigned(minute + past.minute)] + days[past.weekday]),
             wide(unplaced if past.place == NO_PLACE else HEADS * (past.place == here)),
             wide(_CUE[unsigned(past.cue == cue), cue_age, past.cue_age] if uses_cues else 0),

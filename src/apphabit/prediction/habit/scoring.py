@@ -12,6 +12,7 @@ from apphabit.prediction.engine import timing
 from apphabit.prediction.engine.ranking import Job, answer_loop, workspace_for
 from apphabit.prediction.engine.units import (
     AHEAD,
+    DAY,
     HOUR,
     NOBODY,
     WITHIN,
@@ -91,16 +92,18 @@ def _chances_within(seconds: float, work: Record, unadjusted: Floats) -> float:
 
 
 @step
-def _reconcile(chances: Floats, apps: int, any_launch: float) -> float:
+def _reconcile(chances: Floats, apps: int, any_launch: float, seconds: float) -> float:
     """Where an app's chance is too high for that of any launch, the two meet at their geometric mean.
 
-    They are estimated apart, and in a long pause the apps' are too high. Returns the new chance of any launch.
+    They are estimated apart. In a long pause the apps' chances are too high, but less so the longer the time that is
+    asked about, so an app gives way the less. Returns the new chance of any launch.
     """
     most, excess = any_launch * (_MOST_SHARE + (1 - _MOST_SHARE) * any_launch) + 1e-30, 1.0
     for row in range(apps):
         if chances[row] > most:
             ratio = np.sqrt(chances[row] / most)
-            chances[row], excess = most * ratio, max(excess, ratio)
+            chances[row] -= (chances[row] - most * ratio) * (1 - seconds / DAY)
+            excess = max(excess, ratio)
     return any_launch * excess
 
 
@@ -139,7 +142,8 @@ def score_own(scorer: Scorer, person: Person, now: Moment, found: Records) -> tu
     add_biases(scorer.biases[which], scorer.popularity, candidates, scores)
     softmax(scores, chances)
     if now.question == WITHIN:
-        any_launch = _reconcile(chances, wide(candidates.count), _chances_within(now.within, ranker, unadjusted))
+        any_launch = _chances_within(now.within, ranker, unadjusted)
+        any_launch = _reconcile(chances, wide(candidates.count), any_launch, now.within)
     weigh_routines(person, now, candidates, chances)
     for row in range(candidates.count):
         found[row].app, found[row].probability = candidates.codes[row], chances[row]
