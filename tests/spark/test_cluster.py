@@ -316,7 +316,9 @@ def test_killing_an_executor_mid_job_changes_nothing(log, alone, tmp_path, monke
         os.kill(executor, signal.SIGKILL)
         os._exit(1)
 
-    monkeypatch.setattr(spark.fitting, "fitting", SimpleNamespace(**vars(fitting) | {"states_of": dying_once}))
+    # The stand-in goes to the executors, and a module's `__builtins__` may hold what cannot be pickled.
+    names = {name: value for name, value in vars(fitting).items() if not name.startswith("__")}
+    monkeypatch.setattr(spark.fitting, "fitting", SimpleNamespace(**names | {"states_of": dying_once}))
     model = spark.fit(log, "pretrained", output=f"{tmp_path}/model/")
     assert marker.exists()
     assert_same_model(model, apphabit.fit(alone, "pretrained"))
