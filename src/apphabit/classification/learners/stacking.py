@@ -58,7 +58,7 @@ class StackPrior(NamedTuple):
 
         def faded(weights: Floats) -> Floats:
             unchanged = np.array([_UNCHANGED.get(name, weight) for name, weight in zip(FLOORS, weights, strict=True)])
-            return unchanged + min(per_category, 1) * (weights - unchanged)
+            return np.asarray(unchanged + min(per_category, 1) * (weights - unchanged))
 
         return StackPrior(faded(self.mean), self.deviation, faded(self.corrections))
 
