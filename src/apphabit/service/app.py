@@ -28,7 +28,7 @@ from apphabit.service.people import People
 from apphabit.service.settings import MAX_BODY_BYTES, ServeSettings
 
 _EVENTS = TypeAdapter[list[schemas.Event]](schemas.Events)
-_APPS = TypeAdapter[schemas.AppsToClassify](schemas.AppsOrList)
+_APPS = TypeAdapter[schemas.Apps](schemas.AppsOrList)
 _CHANGES = TypeAdapter[list[schemas.AppChange]](schemas.AppChanges)
 _SOME_EVENTS = [
     {"user": "ana", "event": "unlock", "time": "2025-03-14T08:29:55+01:00"},

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from apphabit.service.schemas import App, AppsToClassify, Classified
+from apphabit.service.schemas import App, Apps, Classified
 
 if TYPE_CHECKING:
     from apphabit.classification.classifier import Classifier
@@ -22,7 +22,7 @@ def _classifier(path: Path | None) -> "Classifier":
     return train_classifier(offline=True) if path is None else load_classifier(path, offline=True)
 
 
-def classify_apps(path: Path | None, asked: AppsToClassify) -> list[Classified]:
+def classify_apps(path: Path | None, asked: Apps) -> list[Classified]:
     """Classify with the saved classifier at `path`, or the built-in one. Nothing is downloaded."""
     if not asked["apps"]:
         return []

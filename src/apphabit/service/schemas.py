@@ -102,7 +102,7 @@ def _as_app(given: object) -> object:
 
 
 @_checked
-class AppsToClassify(TypedDict):
+class Apps(TypedDict):
     """Apps to classify, and how many categories to list in `top`."""
 
     apps: Annotated[
@@ -116,9 +116,7 @@ def _as_apps(given: object) -> object:
     return {"apps": given} if isinstance(given, list) else given
 
 
-AppsOrList = Annotated[
-    AppsToClassify, BeforeValidator(_as_apps, json_schema_input_type=AppsToClassify | list[App | str])
-]
+AppsOrList = Annotated[Apps, BeforeValidator(_as_apps, json_schema_input_type=Apps | list[App | str])]
 _BATCH = Field(max_length=MAX_EVENTS, fail_fast=True)
 Events = Annotated[list[Annotated[Event, AfterValidator(_whole_event)]], _BATCH]
 AppChanges = Annotated[list[Annotated[AppChange, AfterValidator(_whole_change)]], _BATCH]
