@@ -64,9 +64,9 @@ def locked(path: AnyPath) -> Iterator[None]:
             raise ApphabitError(f"Cannot write {path}: {error.strerror}. Check its folder.") from error
         if lock.lock_counter == 1:
             stack.callback(_remove_lock_file, Path(lock.lock_file))
-            stack.callback(shutil.rmtree, _beside(path, "partial"), ignore_errors=True)
-            for purpose in ("partial", "parts.partial"):  # Release 0.3.0 also left the second.
-                shutil.rmtree(_beside(path, purpose), ignore_errors=True)
+            scratch = _beside(path, "partial")
+            shutil.rmtree(scratch, ignore_errors=True)
+            stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         yield
 
 

@@ -21,11 +21,12 @@ import pytest
 import apphabit
 from apphabit.export import protocol
 from apphabit.export.targets import TARGETS
-from apphabit.export.writing import MOST_BYTES, unfitted
+from apphabit.export.writing import MOST_BYTES
 from apphabit.logs.rules import built_in_names
 from apphabit.prediction.engine.state import TAIL, view
 from apphabit.prediction.engine.units import AHEAD, AT_LAUNCH, WITHIN
 from apphabit.prediction.habit import biases, population
+from apphabit.prediction.unfitted import unfitted
 from tests.export.script import USER, Answer, Call, assert_agree, in_python, parsed, text_of
 
 DRIVERS = Path(__file__).with_name("drivers")

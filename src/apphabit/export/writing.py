@@ -2,31 +2,22 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from apphabit import storage
 from apphabit.errors import ApphabitError
 from apphabit.export import linking, sources
 from apphabit.export.person import save_person
 from apphabit.export.tables import Tables, tables_within
 from apphabit.export.targets import TARGETS, Target
-from apphabit.prediction.engine.vocabulary import Vocabulary
-from apphabit.prediction.habit import biases, population, weights
 from apphabit.prediction.habit.method import Habit
 from apphabit.prediction.model import Model, load
 from apphabit.prediction.settings import FitSettings
+from apphabit.prediction.unfitted import unfitted
 from apphabit.progress import note, warn
 
 MOST_BYTES = 500_000
 PERSON = "person.bin"
 # The same for every target, so that all give the same answers. The rest of MOST_BYTES is for the code.
 _TABLE_BYTES = 315_000
-
-
-def unfitted() -> Model:
-    """A model of nobody with the shipped weights, which is what is exported when no model is given."""
-    method = Habit(weights.shipped(), biases.NO_BIASES, population.NO_SHARES)
-    return Model("pretrained", method, Vocabulary([], np.empty(0, np.float32), FitSettings.min_users), {})
 
 
 def export_model(

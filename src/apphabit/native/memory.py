@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 from numba.np.arrayobj import populate_array
 
+from apphabit.native.arrays import CACHE_LINE
 from apphabit.native.lanes import intrinsic
 
 
@@ -41,7 +42,7 @@ def local(typing: Any, dtype: Any) -> Any:
         # Numba's `alloca_once` would clear it in one store, which takes LLVM minutes for a large record.
         with builder.goto_entry_block():
             record = builder.alloca(context.get_data_type(dtype.dtype))
-        record.align = 64
+        record.align = CACHE_LINE
         return record
 
     return dtype.dtype(dtype), generate

@@ -214,7 +214,8 @@ def _learn_stage(cells: Records, stage: int, sheet: Record, target: int, rate: f
         if chance < _NEGLIGIBLE and row != target:
             continue
         push = np.float32(rate * ((row == target) - chance) / _WEIGHT_UNIT)
-        curvature, half = int(rate * chance * (1 - chance) / _EVIDENCE_UNIT + 0.5), np.float32((row == target) - 0.5)
+        curvature = int(rate * chance * (1 - chance) / _EVIDENCE_UNIT + 0.5)
+        half = np.float32((row == target) - 0.5)  # rounds a change, which is upwards for the target alone
         for at in range(terms):
             if sheet.cells[at, row] != NOBODY:
                 cell = cells[unsigned(sheet.cells[at, row])]

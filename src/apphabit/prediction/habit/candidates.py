@@ -101,8 +101,9 @@ def _bump(distances: NDArray[np.int64], width: float) -> Floats:
     return (1 / (1 + (distances / width) ** 2)).astype(np.float32)
 
 
-# By the difference of two minutes of the day, plus a day.
-MINUTES_APART = np.abs((np.arange(2 * DAY_MINUTES) + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2)
+# By the difference of two minutes of the day, plus a day: that difference the short way round the clock, and its size.
+MINUTE_OFFSETS = ((np.arange(2 * DAY_MINUTES) + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2).astype(np.int16)
+MINUTES_APART = np.abs(MINUTE_OFFSETS, dtype=np.int64)
 _SAME_MINUTE, _SAME_HOUR = _bump(MINUTES_APART, 2), _bump(MINUTES_APART, 40)
 _SAME_INTERVAL, _SIMILAR_INTERVAL = _bump(np.arange(NEVER + 1), 3), _bump(np.arange(NEVER + 1), OCTAVE / 2)
 
@@ -150,6 +151,7 @@ def _estimate(person: Person, time: float, candidates: Record, survey: Record) -
     tail, apps, last, prior = person.tail, person.apps, len(person.tail) - 1, flat(survey.prior)
     latest = unsigned(person.latest)
     for slot in range(len(apps)):
+        # The same count goes down the order of last use, whose every step waits for memory anyway.
         survey.by_recency[slot], latest = latest, unsigned(apps[latest].older)
         prior[slot], survey.follows[slot] = np.float32(0.3 / person.launches) * np.float32(apps[slot].count), 0
         if apps[slot].notified > time - HOUR:

@@ -24,7 +24,7 @@ from apphabit.prediction.engine.units import (
     unsigned,
     wide,
 )
-from apphabit.prediction.habit.candidates import ROWS, Floats, earlier, last_in_tail
+from apphabit.prediction.habit.candidates import MINUTE_OFFSETS, MINUTES_APART, ROWS, Floats, earlier, last_in_tail
 from apphabit.prediction.habit.signals import SIGNAL
 
 _LOOK_BACK = 12
@@ -35,9 +35,7 @@ _LEAST_SPREAD_MINUTES = 4.0
 _PACE_LAUNCHES = 200
 _WAKING_SHARE = 2 / 3
 _SUREST = 0.95
-# By the difference of two minutes of the day, plus a day: that difference the short way round the clock.
-_OFFSETS = ((np.arange(2 * DAY_MINUTES) + DAY_MINUTES // 2) % DAY_MINUTES - DAY_MINUTES // 2).astype(np.int16)
-_IS_NEAR = abs(_OFFSETS) <= _NEAR_MINUTES
+_IS_NEAR = MINUTES_APART <= _NEAR_MINUTES
 
 
 class Routine(NamedTuple):
@@ -60,7 +58,7 @@ def _routine_near(person: Person, now: Moment, slot: int, minutes_ahead: int) ->
     counted, done = time, False
     while index >= 0 and seen < _LOOK_BACK:
         past = tail[unsigned(index)]
-        offset = wide(_OFFSETS[unsigned(past.minute - minute + DAY_MINUTES)])
+        offset = wide(MINUTE_OFFSETS[unsigned(past.minute - minute + DAY_MINUTES)])
         done |= time - past.time < _DONE_SECONDS
         if abs(offset) <= _NEAR_MINUTES:
             near, offsets, squares = near + 1, offsets + offset, squares + offset * offset
